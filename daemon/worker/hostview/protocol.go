@@ -1,0 +1,77 @@
+// Package hostview decides what of its owner's machine a sandbox sees.
+//
+// It runs in the files worker, as the owner and with an empty environment: all
+// that it knows of the caller comes in a [Request]. It mounts nothing itself.
+//
+// The view is an allow-list. Only a hole that names it opens a credential, and
+// nothing opens a private path. No program in the folder is ever run, and no
+// link in the folder widens the view, since a sandbox may have written either.
+package hostview
+
+import "github.com/runeward/runeward/client/api"
+
+// Requests, each with its body and result.
+const (
+	// CallPlan takes a Request and returns a Plan.
+	CallPlan = "plan-view"
+	// CallOpen takes []Mount and returns the indexes of those that it opened,
+	// as []int, with an O_PATH descriptor for each. An optional mount that has
+	// vanished is left out.
+	CallOpen = "open-view"
+	// CallSeedHome takes a Request and the descriptor of a task's new, empty home.
+	CallSeedHome = "seed-home"
+	// CallRegistries takes a Request and returns []Registry.
+	CallRegistries = "registries"
+)
+
+// Request describes a caller and a command's sandbox.
+type Request struct {
+	Env    []string // the caller's whole environment
+	Folder string   // absolute and free of symlinks; empty if there is none
+	Holes  api.Holes
+	// Private is never visible: the state directory, the daemon's socket and
+	// the folders of other tasks.
+	Private []string
+}
+
+// Access says what becomes of a sandbox's writes to a mount.
+type Access uint8
+
+// Kinds of access.
+const (
+	Cache    Access = iota // visible, with the task's writes caught on top
+	ReadOnly               // writes fail
+	Writable               // writes reach the real files
+)
+
+// Mount is a directory or a single file, shown at its real path.
+type Mount struct {
+	Path     string // absolute and free of symlinks
+	Access   Access
+	Required bool // a hole: failing to mount it is an error
+}
+
+// Plan is a sandbox's view, beyond the system directories, the private
+// directories and the copy, which the daemon always mounts.
+type Plan struct {
+	User, Home string
+	Env        []string // the sandbox's environment, less RUNEWARD_TASK
+	// Mounts lists parents first. One may be an ancestor of the folder, so the
+	// copy is mounted after them.
+	Mounts []Mount
+	// Hidden lists paths to cover once everything is mounted. One inside the
+	// folder may be missing from the copy.
+	Hidden []string
+	// Links maps each symlink to create in the view to its target.
+	Links       map[string]string
+	GitConfig   string // the sandbox's /etc/gitconfig
+	TaskCharter []byte // the real folder's .runeward/task.toml; nil if it is absent
+	Notices     []string
+}
+
+// Registry is a server from which one of the user's tools fetches packages.
+type Registry struct {
+	Host string
+	Port uint16
+	Tool string
+}
