@@ -1,0 +1,202 @@
+// Package chronicle keeps the daemon's signed record: one hash chain in its database.
+//
+// The head of the chain is read inside each writing transaction and is never
+// cached, so a transaction that rolls back leaves no gap. Text is scrubbed and
+// bounded before it is hashed, and a stored event never changes.
+//
+// Take the turn, then the database's write lock, then Chronicle.mu. So within
+// a transaction only RecordIn and Witness may be called.
+package chronicle
+
+import (
+	"crypto/ed25519"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/client/evidence"
+)
+
+// Entry is something that was judged or seen. Its slices and maps stay the caller's.
+type Entry struct {
+	Owner                       uint32
+	Task, Charter, Tool, Action string
+	Args                        []string
+	Verdict                     string
+	ExitCode                    int // -1 if nothing ran
+	Duration                    time.Duration
+	Meta                        map[string]string
+}
+
+// Chronicle is safe for concurrent use.
+type Chronicle struct {
+	db  *bbolt.DB
+	key ed25519.PrivateKey
+
+	turn    chan struct{} // holds a token while someone commits
+	wake    chan struct{} // tells the writer of new witnesses; closed by Close
+	stopped chan struct{} // closed when the writer has ended
+
+	mu        sync.Mutex
+	closed    bool
+	next      *batch
+	witnesses backlog
+}
+
+// A batch is the records that share one commit.
+type batch struct {
+	events []evidence.Event
+	done   chan struct{}
+	err    error // set before done is closed
+}
+
+func newBatch() *batch { return &batch{done: make(chan struct{})} }
+
+// Open loads the signing key from stateDir, or makes one for an empty Chronicle.
+func Open(db *bbolt.DB, stateDir string) (*Chronicle, error) {
+	c := &Chronicle{
+		db:        db,
+		turn:      make(chan struct{}, 1),
+		wake:      make(chan struct{}, 1),
+		stopped:   make(chan struct{}),
+		next:      newBatch(),
+		witnesses: newBacklog(),
+	}
+	err := db.Update(func(tx *bbolt.Tx) error {
+		signer, err := prepareBuckets(tx)
+		if err != nil {
+			return err
+		}
+		if c.key, err = loadKey(stateDir, signer); err != nil {
+			return err
+		}
+		state := tx.Bucket(stateBucket)
+		if state.Get(runningKey) != nil {
+			// What was queued at the crash cannot be counted, but the gap can be marked.
+			if err := c.RecordIn(tx, lossEntry(source{}, "unknown")); err != nil {
+				return err
+			}
+		}
+		return state.Put(runningKey, []byte{1})
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open the Chronicle: %w", err)
+	}
+	go c.writeWitnesses()
+	return c, nil
+}
+
+// Record stores an event durably. If it fails, the action must not run.
+// Callers that arrive during a commit share the next one.
+func (c *Chronicle) Record(e Entry) error {
+	event := e.event()
+	c.mu.Lock()
+	if c.closed {
+		c.mu.Unlock()
+		return api.Errorf(api.KindEnvironment, "the daemon is stopping").WithFix("try again once it has restarted")
+	}
+	mine := c.next
+	mine.events = append(mine.events, event)
+	c.mu.Unlock()
+
+	select {
+	case <-mine.done:
+	case c.turn <- struct{}{}:
+		select {
+		case <-mine.done:
+		default:
+			c.commit()
+		}
+		<-c.turn
+	}
+	return mine.err
+}
+
+// RecordIn adds an event to the caller's transaction, which must roll back if this fails.
+func (c *Chronicle) RecordIn(tx *bbolt.Tx, e Entry) error {
+	return c.extend(tx, []evidence.Event{e.event()})
+}
+
+// Witness queues an event that no action waits for. Past the queue's bounds
+// it is counted instead, and the count is recorded under the same task.
+// After Close it does nothing.
+func (c *Chronicle) Witness(e Entry) {
+	event := e.event()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return
+	}
+	c.witnesses.add(event, source{e.Owner, e.Task, e.Charter})
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Close stores what is queued. It leaves the database open.
+func (c *Chronicle) Close() error {
+	c.mu.Lock()
+	wasClosed := c.closed
+	c.closed = true
+	c.mu.Unlock()
+	if wasClosed {
+		return nil
+	}
+	close(c.wake)
+	<-c.stopped
+	if err := c.flush(); err != nil {
+		return err
+	}
+	return c.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(stateBucket).Delete(runningKey) })
+}
+
+func (c *Chronicle) writeWitnesses() {
+	defer close(c.stopped)
+	for range c.wake {
+		// After a failure the witnesses stay queued, and the next commit carries them.
+		_ = c.flush()
+	}
+}
+
+// flush stores all that was queued when it was called, giving way to records in between.
+func (c *Chronicle) flush() error {
+	c.mu.Lock()
+	queued := len(c.witnesses.events)
+	c.mu.Unlock()
+	for range queued/witnessesPerCommit + 1 {
+		c.turn <- struct{}{}
+		committed := c.commit()
+		<-c.turn
+		if committed.err != nil {
+			return committed.err
+		}
+	}
+	return nil
+}
+
+// commit stores the oldest witnesses and the waiting records. The caller holds the turn.
+func (c *Chronicle) commit() *batch {
+	c.mu.Lock()
+	current := c.next
+	c.next = newBatch()
+	share := c.witnesses.peek()
+	c.mu.Unlock()
+	defer close(current.done)
+
+	events := append(share.toEvents(), current.events...)
+	if len(events) == 0 {
+		return current
+	}
+	if err := c.db.Update(func(tx *bbolt.Tx) error { return c.extend(tx, events) }); err != nil {
+		current.err = fmt.Errorf("write the Chronicle: %w", err)
+		return current
+	}
+	c.mu.Lock()
+	c.witnesses.remove(share)
+	c.mu.Unlock()
+	return current
+}

@@ -1,0 +1,118 @@
+package chronicle
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/runeward/runeward/client/evidence"
+)
+
+// Bounds on an entry's text. What lies past them survives only in the payload's hash.
+const (
+	maxLabelBytes  = 256
+	maxActionBytes = 8 << 10
+	maxArgs        = 256
+	maxArgsBytes   = 8 << 10
+	maxMetaPairs   = 32
+	maxMetaBytes   = 1 << 10
+)
+
+// metaOwner is the meta key of the owner's uid.
+const metaOwner = "owner"
+
+// event returns the entry as it may be stored, not yet part of the chain.
+func (e Entry) event() evidence.Event {
+	task := label(e.Task)
+	event := evidence.Event{
+		Time:       time.Now().UTC(),
+		SessionID:  task,
+		Sandbox:    task,
+		Profile:    label(e.Charter),
+		Tool:       label(e.Tool),
+		Args:       cleanArgs(e.Args),
+		Verdict:    label(e.Verdict),
+		ExitCode:   e.ExitCode,
+		DurationMS: e.Duration.Milliseconds(),
+		Meta:       cleanMeta(e.Meta),
+	}
+	if e.Action == strings.Join(e.Args, " ") {
+		// Only the arguments show where a secret that holds spaces ends.
+		event.Action = strings.Join(event.Args, " ")
+	} else {
+		event.Action = clean(e.Action, maxActionBytes, maskHex)
+	}
+	if event.Action != e.Action || !slices.Equal(event.Args, e.Args) || !maps.Equal(event.Meta, e.Meta) {
+		event.Redacted, event.PayloadHash = true, evidence.PayloadDigest(e.Action, e.Args, e.Meta)
+	}
+	event.Meta[metaOwner] = strconv.FormatUint(uint64(e.Owner), 10)
+	return event
+}
+
+func cleanArgs(args []string) []string {
+	hex := maskHex
+	if len(args) > 0 && path.Base(args[0]) == "git" {
+		hex = keepHex // object ids
+	}
+	cleaned := make([]string, 0, min(len(args), maxArgs+1))
+	room := maxArgsBytes
+	for i, arg := range args {
+		switch {
+		case i == maxArgs || room <= 0:
+			return append(cleaned, fmt.Sprintf("[CUT %d arguments]", len(args)-i))
+		case i > 0 && announcesSecret(args[i-1]):
+			cleaned = append(cleaned, mask)
+		default:
+			cleaned = append(cleaned, clean(arg, room, hex))
+		}
+		room -= len(cleaned[i])
+	}
+	return cleaned
+}
+
+func cleanMeta(meta map[string]string) map[string]string {
+	cleaned := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(meta))[:min(len(meta), maxMetaPairs)] {
+		if namesSecret(key) {
+			cleaned[label(key)] = mask
+		} else {
+			cleaned[label(key)] = clean(meta[key], maxMetaBytes, keepHex)
+		}
+	}
+	return cleaned
+}
+
+func label(text string) string { return escape(text[:min(len(text), maxLabelBytes)]) }
+
+// clean cuts, scrubs and escapes text.
+func clean(text string, limit int, hex hexRule) string {
+	if len(text) <= limit {
+		return escape(scrub(text, hex))
+	}
+	// Cut between words: half a secret might not be recognised.
+	kept := text[:strings.LastIndexAny(text[:limit], " \t\n\"',")+1]
+	return fmt.Sprintf("%s[CUT %d bytes]", escape(scrub(kept, hex)), len(text)-len(kept))
+}
+
+// escape spells out the bytes that are not UTF-8, which JSON would otherwise alter after hashing.
+func escape(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	var out strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&out, `\x%02x`, text[0])
+		} else {
+			out.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return out.String()
+}

@@ -1,0 +1,69 @@
+package chronicle
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const mask = "[REDACTED]"
+
+// A shape is a kind of secret. Its pattern is compiled, and run, only for text
+// that holds one of its hints. The pattern's first group is kept.
+type shape struct {
+	hints   []string // in lower case
+	pattern func() *regexp.Regexp
+}
+
+func newShape(pattern string, hints ...string) shape {
+	return shape{hints, sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })}
+}
+
+// secretNames end the names of variables, flags and fields that hold secrets.
+var secretNames = []string{
+	"password", "passwd", "passphrase", "secret", "token", "credential", "credentials",
+	"apikey", "api_key", "api-key", "access_key", "access-key",
+	"secret_key", "secret-key", "private_key", "private-key",
+}
+
+var shapes = sync.OnceValue(func() []shape {
+	name := `(?:` + strings.Join(secretNames, "|") + `)`
+	const value = `(?:\\"[^"]*"?|"(?:\\.|[^"\\])*"?|'[^']*'?|[^\s"'&;]+)`
+	return []shape{
+		newShape(`(?s)()-----BEGIN [A-Z0-9 ]*PRIVATE KEY.*?(?:-----END [A-Z0-9 ]*-----|$)`, "private key"),
+		newShape(`()\beyJ[\w-]{5,}\.[\w-]{2,}\.[\w-]*`, "eyj"),
+		newShape(`()\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|`+
+			`(?:glpat|sk)-[\w-]{20,}|[sr]k_(?:live|test)_\w{10,}|xox[a-z]-[\w-]{10,}|(?:npm|hf)_[A-Za-z0-9]{30,})`,
+			"akia", "asia", "aiza", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_",
+			"glpat-", "sk-", "k_live_", "k_test_", "xox", "npm_", "hf_"),
+		newShape(`(?i)(\bbearer\s+|\bauthorization:\s*(?:basic|token)\s+)[\w.~+/=-]+`, "bearer", "authorization"),
+		newShape(`(://[^\s/:@]*:)[^\s/]+(@)`, "@"),
+		newShape(`(?i)(`+name+`\\?["']?[ \t]*[=:][ \t]*|(?:^|\s)--?[\w-]*`+name+`[ \t]+)`+value, secretNames...),
+	}
+})
+
+// scrub masks whatever in text looks like a secret.
+func scrub(text string, hex hexRule) string {
+	lower := strings.ToLower(text)
+	for _, shape := range shapes() {
+		if slices.ContainsFunc(shape.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
+			text = shape.pattern().ReplaceAllString(text, "${1}"+mask+"${2}")
+		}
+	}
+	return maskRandomRuns(text, hex)
+}
+
+func namesSecret(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc(secretNames, func(ending string) bool { return strings.HasSuffix(name, ending) })
+}
+
+// announcesSecret reports whether the argument after arg is a secret, as after --password.
+func announcesSecret(arg string) bool {
+	if name, found := strings.CutSuffix(arg, ":"); found {
+		return namesSecret(name)
+	}
+	isFlag := strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=")
+	return isFlag && namesSecret(arg) || strings.EqualFold(arg, "bearer")
+}
