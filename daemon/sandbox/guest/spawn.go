@@ -1,0 +1,78 @@
+package guest
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/client/api"
+)
+
+// spawn starts a command in a session of its own, inside cgroup from its first instruction.
+func spawn(command Command, streams *stdio, cgroup *os.File) (pid int, err error) {
+	index := slices.IndexFunc(command.Dirs, func(dir string) bool { return unix.Access(dir+"/.", unix.X_OK) == nil })
+	if index < 0 {
+		return 0, api.Errorf(api.KindEnvironment, "no working directory can be entered")
+	}
+	dir := command.Dirs[index]
+	attributes := &syscall.ProcAttr{
+		Dir: dir,
+		Env: append(command.Env, "PWD="+dir),
+		Sys: &syscall.SysProcAttr{Setsid: true, UseCgroupFD: true, CgroupFD: int(cgroup.Fd())},
+	}
+	for i, stream := range streams.near {
+		attributes.Files = append(attributes.Files, stream.Fd())
+		if command.Stdio.Streams[i] == api.Terminal {
+			attributes.Sys.Setctty, attributes.Sys.Ctty = true, i
+		}
+	}
+	unix.Umask(int(command.Umask))
+
+	program, err := findProgram(command.Argv[0], dir, command.Env)
+	if err == nil {
+		pid, err = syscall.ForkExec(program, command.Argv, attributes)
+	}
+	if errors.Is(err, unix.ENOEXEC) { // a script with no #! line, as execvp runs it
+		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", program}, command.Argv[1:]...), attributes)
+	}
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ENOMEM) {
+		return 0, api.Errorf(api.KindCapacity, "the task is at its limit of processes or memory")
+	}
+	if err != nil {
+		return 0, api.Errorf(api.KindNoProgram, "could not run %s: %v", command.Argv[0], err).
+			WithFix("check its name and that it is executable; one outside the system, your PATH and the folder needs --reveal")
+	}
+	return pid, nil
+}
+
+// findProgram searches the command's PATH, not init's own.
+func findProgram(name, dir string, env []string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	search := "/usr/local/bin:/usr/bin:/bin"
+	for _, variable := range env {
+		if value, ok := strings.CutPrefix(variable, "PATH="); ok {
+			search = value
+		}
+	}
+	failure := errors.New("not found on the PATH inside the sandbox")
+	for _, entry := range filepath.SplitList(search) {
+		if !filepath.IsAbs(entry) {
+			entry = filepath.Join(dir, entry)
+		}
+		candidate := filepath.Join(entry, name)
+		if info, err := os.Stat(candidate); err != nil || info.IsDir() {
+			continue
+		}
+		if failure = unix.Access(candidate, unix.X_OK); failure == nil {
+			return candidate, nil
+		}
+	}
+	return "", failure
+}

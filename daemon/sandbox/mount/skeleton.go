@@ -1,0 +1,110 @@
+package mount
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// Paths beside the view, out of the sandbox's reach.
+const (
+	sealedDir  = "/sealed-dir"
+	sealedFile = "/sealed-file"
+	etcLayer   = "/etc-layer"
+)
+
+// systemDirs are shown read-only, where the host has them. Of /nix only the
+// store and the profiles: the rest holds the socket of a daemon that runs as root.
+var systemDirs = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/snap", "/nix/store", "/nix/var/nix/profiles",
+}
+
+var devices = map[string]uint64{
+	"null": unix.Mkdev(1, 3), "zero": unix.Mkdev(1, 5), "full": unix.Mkdev(1, 7),
+	"random": unix.Mkdev(1, 8), "urandom": unix.Mkdev(1, 9), "tty": unix.Mkdev(5, 0),
+}
+
+var standardLinks = map[string]string{
+	"/dev/ptmx": "pts/ptmx", "/dev/fd": "/proc/self/fd",
+	"/dev/stdin": "/proc/self/fd/0", "/dev/stdout": "/proc/self/fd/1", "/dev/stderr": "/proc/self/fd/2",
+	"/var/run": "../run",
+}
+
+// buildSkeleton makes what every sandbox has.
+func buildSkeleton(root string, view View) error {
+	top := root + ViewDir
+	var errs []error
+	for _, dir := range []string{"/dev/pts", "/dev/shm", "/etc", "/proc", "/run", "/sys", "/var/tmp"} {
+		errs = append(errs, os.MkdirAll(top+dir, 0o755))
+	}
+	for name, number := range devices {
+		errs = append(errs, unix.Mknod(top+"/dev/"+name, unix.S_IFCHR|0o666, int(number)))
+	}
+	for path, target := range standardLinks {
+		errs = append(errs, os.Symlink(target, top+path))
+	}
+	for _, dir := range systemDirs {
+		errs = append(errs, showSystemDir(top, dir))
+	}
+	return errors.Join(append(errs,
+		os.Mkdir(root+"/dev", 0o755),
+		os.Mkdir(root+"/proc", 0o755),
+		os.Mkdir(root+sealedDir, 0),
+		unix.Mknod(root+sealedFile, unix.S_IFREG, 0),
+		unix.Mknod(root+InitPath, unix.S_IFREG, 0),
+		attachAt(view.Init, root+InitPath),
+		showEtc(root, view.Etc),
+		mountAt(top+"/dev/pts", "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=0666", "mode=0600", "max=256"),
+		mountAt(top+"/dev/shm", "tmpfs", inert, "mode=1777"),
+		mountAt(top+"/sys", "sysfs", inert|unix.MOUNT_ATTR_NOEXEC|unix.MOUNT_ATTR_RDONLY),
+	)...)
+}
+
+func showSystemDir(top, dir string) error {
+	if target, err := os.Readlink(dir); err == nil && filepath.Dir(dir) == "/" {
+		return os.Symlink(target, top+dir)
+	}
+	clone, err := ClonePath(dir, Options{ReadOnly: true, Recursive: true})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer clone.Close()
+	if err := os.MkdirAll(top+dir, 0o755); err != nil {
+		return err
+	}
+	return attachAt(clone, top+dir)
+}
+
+// showEtc lays files over the host's /etc. An overlay replaces a symlink such
+// as resolv.conf as easily as a file, and disconnects any socket beneath it.
+func showEtc(root string, files map[string]string) error {
+	if err := os.Mkdir(root+etcLayer, 0o755); err != nil {
+		return err
+	}
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(root, etcLayer, name), []byte(content), 0o644); err != nil {
+			return err
+		}
+	}
+	var layers Layers
+	for _, path := range []string{root + etcLayer, "/etc"} {
+		lower, err := os.OpenFile(path, unix.O_PATH, 0)
+		if err != nil {
+			return err
+		}
+		defer lower.Close()
+		layers.Lowers = append(layers.Lowers, lower)
+	}
+	overlay, err := newOverlay(layers)
+	if err != nil {
+		return err
+	}
+	defer overlay.Close()
+	return attachAt(overlay, root+ViewDir+"/etc")
+}

@@ -1,0 +1,222 @@
+package mount
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// The root that libcontainer pivots into holds only these. Init then changes
+// root to ViewDir, which hides its own program and makes the kernel refuse
+// new user namespaces.
+const (
+	InitPath = "/runeward-init"
+	ViewDir  = "/view"
+)
+
+// Graft is a detached mount and its place in the view.
+type Graft struct {
+	Path  string
+	Mount *os.File
+	// Private marks a directory of the task's own, where mount points for later
+	// grafts belong to the owner and whatever is in their way is moved aside.
+	Private bool
+	// Seal makes the mount read-only once those mount points exist.
+	Seal bool
+}
+
+// View is all that a sandbox sees, beyond the system directories.
+type View struct {
+	Init     *os.File // a detached mount of the init program
+	Grafts   []Graft
+	Links    map[string]string
+	Hidden   []string
+	Etc      map[string]string // files laid over /etc, by name
+	UID, GID int               // the owner, as the host sees it
+}
+
+// Close closes the descriptors of the grafts.
+func (v View) Close() {
+	for _, graft := range v.Grafts {
+		_ = graft.Mount.Close()
+	}
+}
+
+// Assemble builds the root file system on the empty directory root, in a new
+// mount namespace for the calling thread, which must not outlive that use.
+// The thread also joins network, so that sysfs shows none of the host's links.
+func Assemble(root string, network *os.File, view View) error {
+	if err := unix.Setns(int(network.Fd()), unix.CLONE_NEWNET); err != nil {
+		return fmt.Errorf("enter the network namespace: %w", err)
+	}
+	if err := enterOwnNamespace(); err != nil {
+		return err
+	}
+	// The one mount that allows devices. It is read-only before a command runs.
+	if err := mountAt(root, "tmpfs", unix.MOUNT_ATTR_NOSUID, "mode=0755"); err != nil {
+		return err
+	}
+	if err := buildSkeleton(root, view); err != nil {
+		return err
+	}
+	top, err := os.OpenFile(root+ViewDir, unix.O_PATH, 0)
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	builder := &viewBuilder{top: top, view: view, private: map[uint64]bool{}}
+	if err := builder.furnish(root); err != nil {
+		return err
+	}
+	return SetReadOnly(root, true)
+}
+
+type viewBuilder struct {
+	top     *os.File
+	view    View
+	private map[uint64]bool // by mount id
+}
+
+func (b *viewBuilder) furnish(root string) error {
+	grafts := slices.Clone(b.view.Grafts)
+	slices.SortStableFunc(grafts, func(x, y Graft) int { return cmp.Compare(x.Path, y.Path) })
+	for _, graft := range grafts {
+		if err := b.graft(graft); err != nil {
+			return fmt.Errorf("mount %s: %w", graft.Path, err)
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(b.view.Links)) {
+		b.link(path, b.view.Links[path])
+	}
+	for _, path := range b.view.Hidden {
+		if err := b.cover(root, path); err != nil {
+			return fmt.Errorf("hide %s: %w", path, err)
+		}
+	}
+	for _, graft := range grafts {
+		if !graft.Seal {
+			continue
+		}
+		readOnly := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
+		if err := unix.MountSetattr(int(graft.Mount.Fd()), "", unix.AT_EMPTY_PATH, readOnly); err != nil {
+			return fmt.Errorf("make %s read-only: %w", graft.Path, err)
+		}
+	}
+	return nil
+}
+
+func (b *viewBuilder) graft(graft Graft) error {
+	point, err := b.reach(graft.Path, isDir(graft.Mount))
+	if err != nil {
+		return err
+	}
+	defer point.Close()
+	if graft.Private {
+		b.private[mountID(graft.Mount)] = true
+	}
+	return attachOn(graft.Mount, point)
+}
+
+// reach opens a path of the view, making what is missing. It follows no link:
+// a sandbox may have left any in its home or /tmp.
+func (b *viewBuilder) reach(path string, wantDir bool) (*os.File, error) {
+	if !filepath.IsAbs(path) || path != filepath.Clean(path) {
+		return nil, errors.New("the path is not absolute and clean")
+	}
+	found, err := openResolved(b.top, "."+path, unix.O_PATH, withoutLinks)
+	if err == nil && isDir(found) == wantDir {
+		return found, nil
+	}
+	if err == nil {
+		_ = found.Close()
+	}
+	if path == "/" {
+		return nil, unix.EISDIR
+	}
+	parent, err := b.reach(filepath.Dir(path), true)
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	name := filepath.Base(path)
+	if err := b.create(parent, name, wantDir); err != nil {
+		return nil, err
+	}
+	return OpenBeneath(parent, name, unix.O_PATH)
+}
+
+func (b *viewBuilder) create(parent *os.File, name string, dir bool) error {
+	at, private := int(parent.Fd()), b.private[mountID(parent)]
+	if !private && mountID(parent) != mountID(b.top) {
+		return errors.New("it has gone from the host") // never create anything in the user's files
+	}
+	create := func() error {
+		if dir {
+			return unix.Mkdirat(at, name, 0o755)
+		}
+		return unix.Mknodat(at, name, unix.S_IFREG|0o644, 0)
+	}
+	err := create()
+	if !private {
+		return err
+	}
+	for n := 1; errors.Is(err, unix.EEXIST); n++ {
+		if err = unix.Renameat2(at, name, at, fmt.Sprintf("%s.moved-%d", name, n), unix.RENAME_NOREPLACE); err == nil {
+			err = create()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return unix.Fchownat(at, name, b.view.UID, b.view.GID, unix.AT_SYMLINK_NOFOLLOW)
+}
+
+// link makes a convenience link, where the view has nothing else at that path.
+func (b *viewBuilder) link(path, target string) {
+	parent, err := b.reach(filepath.Dir(path), true)
+	if err != nil {
+		return
+	}
+	defer parent.Close()
+	if id := mountID(parent); b.private[id] || id == mountID(b.top) {
+		at, name := int(parent.Fd()), filepath.Base(path)
+		if unix.Symlinkat(target, at, name) == nil {
+			_ = unix.Fchownat(at, name, b.view.UID, b.view.GID, unix.AT_SYMLINK_NOFOLLOW)
+		}
+	}
+}
+
+// cover mounts something empty and unreadable over a path, if the view has it.
+func (b *viewBuilder) cover(root, path string) error {
+	target, err := openResolved(b.top, path, unix.O_PATH, unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_MAGICLINKS)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	source := root + sealedFile
+	if isDir(target) {
+		source = root + sealedDir
+	}
+	seal, err := ClonePath(source, Options{ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer seal.Close()
+	return attachOn(seal, target)
+}
+
+func mountID(file *os.File) uint64 {
+	var stat unix.Statx_t
+	_ = unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &stat)
+	return stat.Mnt_id
+}

@@ -1,0 +1,37 @@
+package worker
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/client/wire"
+)
+
+const (
+	linkFD     = 3
+	resourceFD = 4
+)
+
+// Resource is the directory that the pool gave this worker.
+func Resource() *os.File {
+	unix.CloseOnExec(resourceFD)
+	return os.NewFile(resourceFD, "layer store")
+}
+
+// Serve is a worker's main loop. It returns when the daemon hangs up.
+func Serve(handlers map[string]wire.Handler) error {
+	_ = os.WriteFile("/proc/self/comm", []byte("runewardd"), 0) // else ps shows "exe"
+	// Other processes of the same uid must not trace it or take its descriptors.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("forbid tracing: %w", err)
+	}
+	unix.Umask(0)
+	link, err := wire.FromFD(linkFD)
+	if err != nil {
+		return fmt.Errorf("only the daemon starts a worker: %w", err)
+	}
+	_, err = link.Serve(handlers)
+	return err
+}

@@ -1,0 +1,198 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/client/wire"
+	"github.com/runeward/runeward/daemon/identity"
+	"github.com/runeward/runeward/daemon/sandbox/mount"
+	"github.com/runeward/runeward/daemon/worker/files"
+)
+
+// Host is what a disk needs in order to mount.
+type Host struct {
+	Stage *mount.Stage
+	IDMap func(identity.Owner) (*os.File, error)
+}
+
+// Disk is the mounts of one task. Each upper layer is mounted once, and every
+// sandbox of the task gets a clone. It is not for concurrent use.
+type Disk struct {
+	layout *Layout
+	host   Host
+	uid    uint32
+	id     string
+
+	copy      *mountedCopy
+	caches    *cacheSet
+	releasing map[string]*sync.WaitGroup // by upper layer
+}
+
+type mountedCopy struct {
+	shelf   *mount.Shelf
+	overlay *os.File
+	upper   string
+	path    string // on the host; empty unless exposed
+}
+
+// Disk returns a task's disk, with nothing mounted.
+func (l *Layout) Disk(host Host, uid uint32, id string) *Disk {
+	return &Disk{layout: l, host: host, uid: uid, id: id, releasing: map[string]*sync.WaitGroup{}}
+}
+
+// cloneOwn clones one of the owner's directories as its sandboxes must see it.
+func (d *Disk) cloneOwn(owner identity.Owner, parts ...string) (*os.File, error) {
+	var options mount.Options
+	if owner.Shifted() {
+		var err error
+		if options.IDMap, err = d.host.IDMap(owner); err != nil {
+			return nil, err
+		}
+	}
+	return mount.ClonePath(d.layout.ownerDir(d.uid, parts...), options)
+}
+
+// Mount mounts the copy, unless it is mounted.
+func (d *Disk) Mount(owner identity.Owner, layers files.Copy) error {
+	if d.copy != nil {
+		return nil
+	}
+	if releasing := d.releasing[layers.Upper]; releasing != nil {
+		releasing.Wait()
+	}
+	mounted := &mountedCopy{shelf: d.host.Stage.NewShelf(), upper: layers.Upper}
+	var err error
+	if mounted.overlay, err = d.mountLayers(owner, mounted.shelf, layers); err != nil {
+		return errors.Join(fmt.Errorf("mount the copy: %w", err), mounted.shelf.Close())
+	}
+	d.copy = mounted
+	return nil
+}
+
+func (d *Disk) mountLayers(owner identity.Owner, shelf *mount.Shelf, layers files.Copy) (*os.File, error) {
+	var paths []string
+	for _, name := range []string{layers.Upper, layers.Base.Delta, layers.Base.Full} {
+		if name == "" {
+			continue
+		}
+		if strings.ContainsAny(name, "/.") {
+			return nil, fmt.Errorf("%q is not a layer's name", name)
+		}
+		paths = append(paths, filepath.Join(layersDir, name, files.TreeDir))
+	}
+	if layers.Upper == "" || layers.Base.Full == "" {
+		return nil, errors.New("it lacks a layer")
+	}
+	work := filepath.Join(workDir, layers.Upper)
+	if err := os.MkdirAll(d.layout.ownerDir(d.uid, work), 0o700); err != nil {
+		return nil, err
+	}
+	top, err := d.cloneOwn(owner)
+	if err != nil {
+		return nil, err
+	}
+	if err := shelf.Hold(top); err != nil {
+		return nil, err
+	}
+	dirs, err := openAll(top, append(paths, work)...)
+	if err != nil {
+		return nil, err
+	}
+	defer wire.CloseFiles(dirs)
+	last := len(dirs) - 1
+	return shelf.Overlay(mount.Layers{Upper: dirs[0], Lowers: dirs[1:last], Work: dirs[last]})
+}
+
+func openAll(top *os.File, paths ...string) ([]*os.File, error) {
+	var dirs []*os.File
+	for _, path := range paths {
+		dir, err := mount.OpenBeneath(top, path, unix.O_PATH|unix.O_DIRECTORY)
+		if err != nil {
+			wire.CloseFiles(dirs)
+			return nil, err
+		}
+		dirs = append(dirs, dir)
+	}
+	return dirs, nil
+}
+
+// Path is where the host sees the copy, or empty if it does not.
+func (d *Disk) Path() string {
+	if d.copy == nil {
+		return ""
+	}
+	return d.copy.path
+}
+
+// Expose shows the mounted copy to its owner, at a path that never changes.
+func (d *Disk) Expose() error {
+	if d.copy.path != "" {
+		return nil
+	}
+	gate, err := d.layout.gate(d.uid)
+	if err != nil {
+		return err
+	}
+	clone, err := d.host.Stage.Clone(d.copy.overlay, mount.Options{})
+	if err != nil {
+		return err
+	}
+	defer clone.Close()
+	path := filepath.Join(gate, d.id)
+	if err := mount.Expose(clone, path); err != nil {
+		return err
+	}
+	d.copy.path = path
+	return nil
+}
+
+// Freeze stops or allows writes through the exposed copy. Stopping them fails
+// with EBUSY while a file is open for writing there.
+func (d *Disk) Freeze(frozen bool) error {
+	if d.Path() == "" {
+		return nil
+	}
+	return mount.SetReadOnly(d.copy.path, frozen)
+}
+
+// Unmount lets go of the copy. Unless forced, it fails with EBUSY while the
+// exposed copy is in use. The slow part, a sync, goes on in the background.
+func (d *Disk) Unmount(force bool) error {
+	mounted := d.copy
+	if mounted == nil {
+		return nil
+	}
+	if mounted.path != "" {
+		if force {
+			_ = d.Freeze(true) // whoever stays inside gets errors rather than lost writes
+		}
+		if err := mount.Withdraw(mounted.path, force); err != nil {
+			return err
+		}
+	}
+	d.copy = nil
+	releasing := &sync.WaitGroup{}
+	d.releasing[mounted.upper] = releasing
+	releasing.Go(func() {
+		if err := mounted.shelf.Close(); err != nil {
+			slog.Error("unmount a copy", "task", d.id, "error", err)
+		}
+	})
+	return nil
+}
+
+// Wait returns once nothing that was unmounted is still being released.
+func (d *Disk) Wait() {
+	for _, releasing := range d.releasing {
+		releasing.Wait()
+	}
+	clear(d.releasing)
+}
