@@ -1,0 +1,158 @@
+// Package charter reads Charters, the policy files that sandboxes are made from.
+//
+// A Charter is hostile input that root parses: its size and depth are bounded,
+// and no path in it is opened here. Nothing in it is silently dropped: a key is
+// enforced, is inert by definition, or fails the load.
+package charter
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/runeward/runeward/client/api"
+)
+
+// Limits on a Charter.
+const (
+	MaxBytes     = 256 << 10
+	MaxRules     = 1024 // in each of [[policy]] and [[network.rule]]
+	MaxGlobBytes = 1024
+)
+
+// DefaultWorkdir is the workspace of a Citadel that has no folder.
+const DefaultWorkdir = "/workspace"
+
+// Verdict is what a rule decides.
+type Verdict string
+
+// Verdicts, from the most lenient to the strictest.
+const (
+	Allow Verdict = "allow"
+	Ask   Verdict = "require-approval"
+	Deny  Verdict = "deny"
+)
+
+// Tools that rules can name and that have calls to judge.
+const (
+	ToolAny      = "*"
+	ToolShell    = "shell"
+	ToolTerminal = "terminal"
+)
+
+// Charter is a valid policy file. Callers must not change it.
+type Charter struct {
+	Name, Path    string  `toml:"-"`
+	PolicyDefault Verdict `toml:"policy_default"` // Allow or Deny
+	Host          Host    `toml:"host"`
+	Network       Network `toml:"network"`
+	Policy        []Rule  `toml:"policy"`
+}
+
+// Host shapes the sandbox.
+type Host struct {
+	// Workdir is absolute, clean and not a system directory.
+	Workdir string `toml:"workdir"`
+	// CopyFrom is as written: it may be relative or start with ~/, and is to be
+	// resolved and read with the caller's rights.
+	CopyFrom string `toml:"copy_from"`
+	ReadOnly bool   `toml:"read_only"`
+}
+
+// Network says where a sandbox may connect.
+type Network struct {
+	// Default is Allow or Deny, or empty to leave unlisted hosts to the built-in policy.
+	Default Verdict       `toml:"default"`
+	Rules   []NetworkRule `toml:"rule"`
+}
+
+// NetworkRule matches by Hostname or by Range; it has at least one.
+type NetworkRule struct {
+	Verdict Verdict `toml:"verdict"`
+	// Hostname is a normalised name or address, or "*." and a normalised name.
+	Hostname string       `toml:"hostname"`
+	CIDR     string       `toml:"cidr"`
+	Range    netip.Prefix `toml:"-"` // CIDR, parsed
+}
+
+// Rule judges a tool's actions. An empty glob matches everything.
+type Rule struct {
+	Tool      string  `toml:"tool"`
+	Match     string  `toml:"match"`
+	MatchArgv string  `toml:"match_argv"`
+	Verdict   Verdict `toml:"verdict"`
+	Reason    string  `toml:"reason"`
+}
+
+// Parse reads and checks a Charter. Its errors are *[api.Error].
+func Parse(file api.CharterFile) (*Charter, error) {
+	if filepath.Ext(file.Path) != ".toml" {
+		return nil, api.Errorf(api.KindRequest, "%s: this version reads Charters in TOML only", file.Path).
+			WithFix("write it as a .toml file")
+	}
+	if len(file.Content) > MaxBytes {
+		return nil, api.Errorf(api.KindRequest, "%s: a Charter may be at most %d KiB", file.Path, MaxBytes>>10).
+			WithFix("merge rules with wildcards")
+	}
+	doc := &document{
+		path:    file.Path,
+		text:    bytes.TrimPrefix(file.Content, []byte("\ufeff")),
+		offsets: map[string]int{},
+		lengths: map[string]int{},
+	}
+	// The decoder folds case and skips what it has no field for, so the keys are checked first.
+	if err := doc.checkKeys(); err != nil {
+		return nil, err
+	}
+	charter := &Charter{PolicyDefault: Allow, Host: Host{Workdir: DefaultWorkdir}}
+	if err := toml.Unmarshal(doc.text, charter); err != nil {
+		return nil, doc.syntaxError(err)
+	}
+	charter.Name, charter.Path = file.Name, file.Path
+	if err := doc.checkValues(charter); err != nil {
+		return nil, err
+	}
+	return charter, nil
+}
+
+// A document is a Charter's text, kept so that errors can give a line.
+type document struct {
+	path    string
+	text    []byte
+	offsets map[string]int // by place, such as policy[2].verdict
+	lengths map[string]int // of the lists of tables
+}
+
+func (d *document) has(place string) bool {
+	_, found := d.offsets[place]
+	return found
+}
+
+func (d *document) errorAt(offset int, format string, args ...any) *api.Error {
+	line := 1 + bytes.Count(d.text[:offset], []byte("\n"))
+	return api.Errorf(api.KindRequest, "%s:%d: %s", d.path, line, fmt.Sprintf(format, args...))
+}
+
+// invalid blames a place, or the table around it if the key is missing.
+func (d *document) invalid(place, format string, args ...any) *api.Error {
+	written := place
+	if dot := strings.LastIndexByte(place, '.'); dot >= 0 && !d.has(place) {
+		written = place[:dot]
+	}
+	return d.errorAt(d.offsets[written], "%s %s", place, fmt.Sprintf(format, args...))
+}
+
+func (d *document) syntaxError(err error) *api.Error {
+	where := d.path
+	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := located.Position()
+		where = fmt.Sprintf("%s:%d", d.path, line)
+	}
+	return api.Errorf(api.KindRequest, "%s: not valid TOML: %.200s", where, strings.TrimPrefix(err.Error(), "toml: ")).
+		WithFix("correct the file, and save it as UTF-8")
+}

@@ -1,0 +1,165 @@
+package charter
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/runeward/runeward/client/api"
+)
+
+const sample = `policy_default = "deny"
+policy_engine = "builtin"
+packages = ["jq"]
+prompt.inline = "Be brief."
+chronicle = { sink = "none" }
+
+[host]
+name = "label"
+type = "container"
+image = "ghcr.io/runewardd/runeward-sandbox:latest"
+runtime = "podman"
+runtime_class = "crun"
+command = ["sleep", "infinity"]
+workdir = "/srv//app/"
+copy_from = "~/app"
+read_only = true
+
+[network]
+default = "deny"
+enforce = "strict"
+[[network.rule]]
+verdict = "Allow"
+hostname = "*.Example.TEST."
+[[network.rule]]
+cidr = "10.1.2.3/8"
+
+[[policy]]
+tool = "shell"
+match = "* push*"
+match_argv = "git"
+verdict = "require-approval"
+reason = "ask first"
+`
+
+func parse(content string) (*Charter, error) {
+	return Parse(api.CharterFile{Name: "ci", Path: "/p/ci.toml", Content: []byte(content)})
+}
+
+func TestParse(t *testing.T) {
+	full := &Charter{
+		Name: "ci", Path: "/p/ci.toml", PolicyDefault: Deny,
+		Host: Host{Workdir: "/srv/app", CopyFrom: "~/app", ReadOnly: true},
+		Network: Network{Default: Deny, Rules: []NetworkRule{
+			{Verdict: Allow, Hostname: "*.example.test"},
+			{Verdict: Deny, CIDR: "10.1.2.3/8", Range: netip.MustParsePrefix("10.0.0.0/8")},
+		}},
+		Policy: []Rule{{Tool: "shell", Match: "* push*", MatchArgv: "git", Verdict: Ask, Reason: "ask first"}},
+	}
+	empty := &Charter{Name: "ci", Path: "/p/ci.toml", PolicyDefault: Allow, Host: Host{Workdir: "/workspace"}}
+	for content, want := range map[string]*Charter{
+		sample: full,
+		"\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"): full,
+		"":                       empty,
+		"[network]\nrule = []\n": empty,
+	} {
+		got, err := parse(content)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, got, cmpopts.EquateComparable(netip.Prefix{}), cmpopts.EquateEmpty()); diff != "" {
+			t.Errorf("%q:\n%s", content, diff)
+		}
+	}
+}
+
+func TestBadChartersNameCauseAndFix(t *testing.T) {
+	const rule, hostRule = "[[policy]]\ntool = 'shell'\n", "[[network.rule]]\n"
+	for content, want := range map[string]string{
+		"[netwrok]":                                     `ci.toml:1: unknown key "netwrok" | did you mean "network"?`,
+		"\r\n[network]\r\ndefualt = 'deny'":             `:3: unknown key "network.defualt" | did you mean "default"?`,
+		"[network]\nDefault = 'allow'":                  `did you mean "default"?`,
+		"network = {rule = [{hostnme = 'a.test'}]}":     `"network.rule[0].hostnme" | did you mean "hostname"?`,
+		"[host]\npolicy_default = 'deny'":               "belongs at the top level",
+		"[network]\nhostname = 'a.test'":                "belongs in the section network.rule",
+		"[fleet]":                                       "the keys here are",
+		`"host.workdir" = "/x"`:                         "unknown key",
+		"[policy]\ntool = 'shell'":                      "start each rule with [[policy]]",
+		"policy.tool = 'shell'":                         "policy must be a list of tables",
+		"[[network]]":                                   "network must be a table",
+		"host.read_only = 'yes'":                        "must be true or false",
+		"host.workdir.deep = 1":                         "must be a string",
+		"packages = [['a']]":                            "must be a list of strings",
+		"[host]\n[host]":                                ":2: not valid TOML",
+		"\n\npolicy_default = deny":                     ":3: not valid TOML",
+		"\xff\xfe[\x00":                                 "UTF-8",
+		"policy_default = 'require-approval'":           "policy_default cannot be",
+		"policy_default = ''":                           "policy_default cannot be",
+		"network.default = ''":                          "network.default cannot be",
+		rule + "verdict = 'allow'\n" + rule:             ":4: policy[1].verdict is missing",
+		rule + "verdict = 'block'":                      `:3: policy[0].verdict cannot be "block"`,
+		"[[policy]]\ntool = 'shel'\nverdict = 'deny'":   `tool cannot be "shel"`,
+		"[[policy]]\nverdict = 'deny'":                  "tool is missing",
+		hostRule + "verdict = 'allow'":                  "names no destination",
+		hostRule + "hostname = 'a.test'\nverdict = 'y'": "verdict cannot be",
+		hostRule + "hostname = 'a.test, b.test'":        "is not a host name",
+		hostRule + "hostname = 'a.test:443'":            "is not a host name",
+		hostRule + "hostname = 'https://a.test'":        "is not a host name",
+		hostRule + "hostname = '*'":                     "is not a host name",
+		hostRule + "hostname = 'a.*.test'":              "is not a host name",
+		hostRule + "hostname = '*.10.0.0.1'":            "is not a host name",
+		hostRule + "cidr = '10.0.0.0/33'":               "is not an address range",
+		hostRule + "cidr = '::ffff:10.0.0.0/104'":       "is not an address range",
+		"host.workdir = 'work'":                         "is not absolute",
+		"host.workdir = '/work/../proc/1'":              "is a system directory",
+		"host.workdir = '/'":                            "is a system directory",
+		`host.copy_from = "a\u0000"`:                    "is not a usable path",
+
+		rule + "match = '" + strings.Repeat("?", MaxGlobBytes+1) + "'": "pattern of more than",
+		strings.Repeat("[[policy]]\n", MaxRules+1):                     "more than 1024 rules",
+		strings.Repeat("\n", MaxBytes+1):                               "at most 256 KiB",
+		"packages = " + strings.Repeat("[", MaxBytes/2):                "nested",
+		strings.Repeat("host.", MaxBytes/6) + "a = 1":                  "unknown key",
+	} {
+		_, err := parse(content)
+		if !api.IsKind(err, api.KindRequest) {
+			t.Errorf("%.60q: got %v", content, err)
+			continue
+		}
+		problem := api.AsError(err)
+		if got := problem.Cause + " | " + problem.Fix; problem.Fix == "" || !strings.Contains(got, want) {
+			t.Errorf("%.60q: got %q, want %q", content, got, want)
+		}
+	}
+	if _, err := Parse(api.CharterFile{Path: "/p/ci.yaml"}); err == nil || !strings.Contains(err.Error(), "TOML only") {
+		t.Errorf("YAML: got %v", err)
+	}
+}
+
+func TestUnenforceableChartersAreRefused(t *testing.T) {
+	for content := range strings.SplitSeq(`capabilities = ["python"];policy_engine = "cel";host.type = "k8s";
+		host.type = "microvm";host.image = "example.test/app";host.user = "1000";host.runtime = "runsc";
+		host.runtime_class = "kata";host.seccomp = "unconfined";host.apparmor = "x";[[env]];[[file]];[isolation];
+		[filesystem];[process];[workspace];[schedule];[cohort];[ide];[[cel]];[rego];[policy_bundle];[[endpoint]];
+		[[endpoint.allow]];[[credential]];[[change]];rationing.max_execs = 1;chronicle.redact = false;
+		chronicle = {scrub_patterns = ["x"]}`, ";") {
+		if _, err := parse(content); err == nil || !strings.Contains(err.Error(), "this version cannot enforce") {
+			t.Errorf("%s: got %v", content, err)
+		}
+	}
+}
+
+func TestAnySlipLoadsSoundlyOrIsExplained(t *testing.T) {
+	for at := range len(sample) {
+		for _, slip := range []string{"", "[", "]", "{", "}", ".", `"`, "'", "\n", "=", "\x00", `\`, `""`} {
+			content := sample[:at] + slip + sample[at+1:]
+			c, err := parse(content)
+			if err != nil && !api.IsKind(err, api.KindRequest) || err == nil && (c.Network.Default != Deny || c.PolicyDefault != Deny) {
+				t.Fatalf("%s\ngives %+v, %v", content, c, err)
+			}
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package charter
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A kind is what a key holds, worded for error messages.
+type kind string
+
+const (
+	text   kind = "a string"
+	flag   kind = "true or false"
+	texts  kind = "a list of strings"
+	table  kind = "a table"
+	tables kind = "a list of tables"
+	// unenforced keys belong to the format, but this version cannot honour them.
+	unenforced kind = ""
+)
+
+// A field is one key of the format.
+type field struct {
+	kind   kind
+	fields fields // of a table
+	// enforceable, if set, lists the only values that this version can honour.
+	enforceable []string
+}
+
+type fields map[string]field
+
+func oneOf(values ...string) field { return field{kind: text, enforceable: values} }
+
+// withUnenforced adds the named keys to f.
+func (f fields) withUnenforced(names string) fields {
+	for name := range strings.FieldsSeq(names) {
+		f[name] = field{kind: unenforced}
+	}
+	return f
+}
+
+var schema = sync.OnceValue(func() field {
+	return field{kind: table, fields: fields{
+		"policy_default": {kind: text},
+		"policy_engine":  oneOf("builtin"),
+		"packages":       {kind: texts},
+		"host": {kind: table, fields: fields{
+			"type": oneOf("container"),
+			"name": {kind: text},
+			"image": oneOf(
+				"ghcr.io/runewardd/runeward-sandbox:latest", "ghcr.io/runewardd/runeward-agent:latest",
+				"ghcr.io/runeeward/runeward-sandbox:latest", "ghcr.io/runeeward/runeward-agent:latest"),
+			"workdir":       {kind: text},
+			"command":       {kind: texts},
+			"copy_from":     {kind: text},
+			"runtime":       oneOf("docker", "podman", "runc", "crun"),
+			"runtime_class": oneOf("runc", "crun"),
+			"read_only":     {kind: flag},
+		}.withUnenforced("user seccomp apparmor")},
+		"network": {kind: table, fields: fields{
+			"default": {kind: text},
+			"enforce": {kind: text},
+			"rule": {kind: tables, fields: fields{
+				"verdict": {kind: text}, "hostname": {kind: text}, "cidr": {kind: text},
+			}},
+		}},
+		"policy": {kind: tables, fields: fields{
+			"tool": {kind: text}, "match": {kind: text}, "match_argv": {kind: text},
+			"verdict": {kind: text}, "reason": {kind: text},
+		}},
+		"prompt":    {kind: table, fields: fields{"inline": {kind: text}, "file": {kind: text}}},
+		"chronicle": {kind: table, fields: fields{"sink": {kind: text}}.withUnenforced("redact scrub_patterns")},
+	}.withUnenforced(`capabilities env file isolation filesystem process workspace schedule cohort ide
+		cel rego policy_bundle endpoint credential rationing change`)}
+})
+
+func (f fields) names() []string { return slices.Sorted(maps.Keys(f)) }
+
+// homeOf returns the table, at or beneath f, that has the key.
+func (f fields) homeOf(key string) (path []string, found bool) {
+	if _, found := f[key]; found {
+		return nil, true
+	}
+	for _, name := range f.names() {
+		if path, found := f[name].fields.homeOf(key); found {
+			return append([]string{name}, path...), true
+		}
+	}
+	return nil, false
+}
+
+// nearMiss returns the candidate that word is most likely a slip for, if any.
+func nearMiss(word string, candidates []string) (string, bool) {
+	const longestWord = 64
+	if len(word) > longestWord {
+		return "", false
+	}
+	best, least := "", max(2, len(word)/3)+1
+	for _, candidate := range candidates {
+		if distance := editDistance(strings.ToLower(word), candidate); distance < least {
+			best, least = candidate, distance
+		}
+	}
+	return best, best != ""
+}
+
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,117 @@
+// Package policy judges commands, terminals and connections by Charters.
+//
+// Each layer is judged alone and the strictest verdict stands. An untrusted
+// layer can only narrow the defaults. What cannot be judged is denied.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/runeward/runeward/daemon/charter"
+)
+
+// Verdict is what a policy decides.
+type Verdict = charter.Verdict
+
+// Verdicts.
+const (
+	Allow = charter.Allow
+	Ask   = charter.Ask
+	Deny  = charter.Deny
+)
+
+// Names of the rules that no Charter holds. A Charter's own are CHARTER:KEY,
+// such as ci:policy[2] or ci:network.default.
+const (
+	RuleDefault          = "default"
+	RuleRegistries       = "package-registries"
+	RuleUnlisted         = "no-rule-lets-it-pass"
+	RuleError            = "policy-error"
+	RuleRememberedPrefix = "remembered-" // followed by the rule's id
+)
+
+// Reasons of a Charter's rules that give none.
+const (
+	ReasonDenied   = "denied by policy"
+	ReasonApproval = "approval required"
+)
+
+// Decision is a verdict and its grounds.
+type Decision struct {
+	Verdict      Verdict
+	Rule, Reason string
+	// AllowPrivate lets the host be, or resolve to, a loopback or private address.
+	AllowPrivate bool
+	// Grantable says that a remembered rule would let the connection pass.
+	Grantable bool
+}
+
+// Layer is one Charter that applies. A layer with no Charter is skipped.
+type Layer struct {
+	Charter *charter.Charter
+	Trusted bool
+}
+
+// Policy is immutable and safe for concurrent use.
+type Policy struct {
+	layers []Layer
+	// Only the layers that could refuse a command, or a terminal.
+	shell, terminal []ruleSet
+}
+
+// New combines layers. With none, the defaults apply.
+func New(layers ...Layer) *Policy {
+	p := &Policy{}
+	for _, layer := range layers {
+		if layer.Charter == nil {
+			continue
+		}
+		p.layers = append(p.layers, layer)
+		if rules := newRuleSet(layer.Charter, charter.ToolShell); rules.canRefuse() {
+			p.shell = append(p.shell, rules)
+		}
+		if rules := newRuleSet(layer.Charter, charter.ToolTerminal); rules.canRefuse() {
+			p.terminal = append(p.terminal, rules)
+		}
+	}
+	return p
+}
+
+func allowedByDefault() Decision { return Decision{Verdict: Allow, Rule: RuleDefault} }
+
+func ruled(verdict Verdict, rule string) Decision {
+	decision := Decision{Verdict: verdict, Rule: rule}
+	switch verdict {
+	case Deny:
+		decision.Reason = ReasonDenied
+	case Ask:
+		decision.Reason = ReasonApproval
+	}
+	return decision
+}
+
+// stricter returns the stricter decision; of equals, the first that a rule made.
+func stricter(a, b Decision) Decision {
+	if strictness(b) > strictness(a) {
+		return b
+	}
+	return a
+}
+
+func strictness(d Decision) int {
+	switch {
+	case d.Verdict == Deny:
+		return 3
+	case d.Verdict == Ask:
+		return 2
+	case d.Rule != RuleDefault:
+		return 1
+	default:
+		return 0
+	}
+}
+
+func ruleName(c *charter.Charter, key string, args ...any) string {
+	return cmp.Or(c.Name, "charter") + ":" + fmt.Sprintf(key, args...)
+}
