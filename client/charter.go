@@ -1,0 +1,122 @@
+package client
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/runeward/runeward/client/api"
+)
+
+const (
+	// ProjectDir is the directory of a project that holds its Charters.
+	ProjectDir = ".runeward"
+	// MaxCharterSize bounds a Charter file, in bytes.
+	MaxCharterSize = 1 << 20
+)
+
+// charterExtensions are in order of preference.
+var charterExtensions = []string{".toml", ".yaml", ".yml", ".json"}
+
+// CharterDir is one place in which Charters are looked for.
+type CharterDir struct {
+	Path      string // absolute
+	InProject bool
+}
+
+// CharterPath is searched in order; the first hit wins.
+type CharterPath []CharterDir
+
+// ProjectCharters is the Charter directory of the project in folder, which is absolute.
+func ProjectCharters(folder string) CharterDir {
+	return CharterDir{Path: filepath.Join(folder, ProjectDir), InProject: true}
+}
+
+// DefaultCharterPath is the project in cwd, then the user's configuration.
+func DefaultCharterPath(cwd string) CharterPath {
+	path := CharterPath{ProjectCharters(cwd)}
+	if config, err := os.UserConfigDir(); err == nil {
+		path = append(path, CharterDir{Path: filepath.Join(config, "runeward")})
+	}
+	return path
+}
+
+// CheckCharterName refuses a name that would not stay inside its directory.
+func CheckCharterName(name string) error {
+	if name == "" || name == "." || name == ".." || strings.ContainsAny(name, `/\`) {
+		return api.Errorf(api.KindRequest, "%q is not a Charter's name", name).
+			WithFix("give the file's name without directory or extension, and its directory with --config-dir")
+	}
+	return nil
+}
+
+// Find reads the Charter of that name with the caller's rights.
+func (p CharterPath) Find(name string) (api.CharterFile, error) {
+	if err := CheckCharterName(name); err != nil {
+		return api.CharterFile{}, err
+	}
+	var searched []string
+	for _, dir := range p {
+		searched = append(searched, dir.Path)
+		for _, extension := range charterExtensions {
+			path := filepath.Join(dir.Path, name+extension)
+			content, err := readCharter(path)
+			if err == nil {
+				return api.CharterFile{Name: name, Path: path, Content: content, InProject: dir.InProject}, nil
+			}
+			// A file that is there but unusable must not give way to a laxer one further on.
+			if _, statErr := os.Lstat(path); !isAbsent(statErr) {
+				return api.CharterFile{}, api.Errorf(api.KindRequest, "cannot read Charter %s: %v", name, err).
+					WithFix("make %s a readable file of at most 1 MiB", path)
+			}
+		}
+	}
+	missing := api.Errorf(api.KindNotFound, "no Charter %s in %s", name, strings.Join(searched, " or "))
+	if names := p.Names(); len(names) > 0 {
+		return api.CharterFile{}, missing.WithFix("known Charters: %s", strings.Join(names, ", "))
+	}
+	return api.CharterFile{}, missing.WithFix("`runeward init` writes a starter")
+}
+
+// Names lists the Charters on the path, sorted. It passes over a directory that it cannot read.
+func (p CharterPath) Names() []string {
+	var names []string
+	for _, dir := range p {
+		entries, _ := os.ReadDir(dir.Path)
+		for _, entry := range entries {
+			extension := filepath.Ext(entry.Name())
+			name := strings.TrimSuffix(entry.Name(), extension)
+			if !entry.IsDir() && slices.Contains(charterExtensions, extension) && CheckCharterName(name) == nil {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
+}
+
+func readCharter(path string) ([]byte, error) {
+	// Without O_NONBLOCK, opening a FIFO would wait for a writer.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errors.Join(err, errors.New("it is not a regular file"))
+	}
+	content, err := io.ReadAll(io.LimitReader(file, MaxCharterSize+1))
+	if len(content) > MaxCharterSize {
+		return nil, errors.New("it is larger than 1 MiB")
+	}
+	return content, err
+}

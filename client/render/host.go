@@ -1,0 +1,81 @@
+package render
+
+import "github.com/runeward/runeward/client/api"
+
+// Check adds the outcome of one check.
+func (p *Printer) Check(check api.Check) {
+	look := red
+	switch check.Status {
+	case api.CheckOK:
+		look = green
+	case api.CheckWarn:
+		look = yellow
+	}
+	p.styled(look, "%-4s  %s: %s", check.Status, check.Name, check.Message)
+	if check.Fix != "" {
+		p.Line("      hint: %s", check.Fix)
+	}
+}
+
+// Readiness adds doctor's report.
+func (p *Printer) Readiness(readiness api.Readiness) {
+	for _, check := range readiness.Checks {
+		p.Check(check)
+	}
+	if readiness.Ready {
+		p.styled(bold, "ready")
+	} else {
+		p.styled(bold, "not ready")
+	}
+}
+
+// Isolation adds the host's protections.
+func (p *Printer) Isolation(isolation api.Isolation) {
+	p.Line("tier: %s", isolation.Tier)
+	for _, check := range isolation.Protections {
+		p.Check(check)
+	}
+	setting := "off"
+	if isolation.AcceptWeaker {
+		setting = "on"
+	}
+	p.Line("accept weaker isolation: %s", setting)
+	if isolation.Ready {
+		p.styled(bold, "commands can run")
+	} else {
+		p.styled(bold, "no command can run on this host as it is")
+	}
+}
+
+// Rules adds a table of allowed connections.
+func (p *Printer) Rules(rules []api.Rule) {
+	if len(rules) == 0 {
+		p.Line("no rules")
+		return
+	}
+	rows := [][]string{{"ID", "ALLOWS", "CREATED", "SCOPE"}}
+	for _, rule := range rules {
+		rows = append(rows, []string{rule.ID, address(rule.Host, rule.Port), moment(rule.Created), scope(rule)})
+	}
+	p.table(rows)
+}
+
+// AllowHost adds a rule that was previewed or saved.
+func (p *Printer) AllowHost(result api.AllowHostResult) {
+	if result.Saved {
+		p.Line("saved rule %s: %s", result.Rule.ID, Rule(result.Rule))
+	} else {
+		p.Line("rule: %s", Rule(result.Rule))
+	}
+	p.Line("it would have admitted %s", count(result.Admitted, "refused connection"))
+}
+
+// Rule describes what a rule allows, and where.
+func Rule(rule api.Rule) string { return "allow " + address(rule.Host, rule.Port) + " " + scope(rule) }
+
+func scope(rule api.Rule) string {
+	if rule.Folder == "" {
+		return "everywhere"
+	}
+	return "in " + name(rule.Folder)
+}

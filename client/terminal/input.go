@@ -1,0 +1,112 @@
+package terminal
+
+import (
+	"errors"
+	"io"
+	"os/signal"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// turnInterval is how often we look whether the terminal is ours again.
+// No signal says so: a shell's fg sends nothing to a job that is running.
+const turnInterval = 100 * time.Millisecond
+
+// copyInput feeds the command's stdin pipe, and closes it at the end of ours.
+func (s *Session) copyInput() {
+	pipe := s.streams.Pipes[0]
+	defer pipe.Close()
+	buffer := make([]byte, bufferSize)
+	for !s.isFinished() {
+		n, err := s.fds[0].Read(buffer)
+		if err != nil {
+			return
+		}
+		if _, err := pipe.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}
+
+// copyKeys feeds the command's terminal from the caller's.
+func (s *Session) copyKeys() {
+	// Should we lose the foreground just before a read, it fails instead of stopping us.
+	signal.Ignore(unix.SIGTTIN)
+	keyboard, master := s.fds[0], s.streams.Terminal
+	buffer := make([]byte, 4096, 4097)
+	for s.awaitForeground() {
+		if hungUp := keyboard.await(unix.POLLIN); hungUp {
+			master.Close()
+			return
+		}
+		if s.isFinished() {
+			return
+		}
+		if !s.ownsKeyboard() {
+			time.Sleep(turnInterval)
+			continue
+		}
+		n, err := keyboard.Read(buffer)
+		if err != nil && !errors.Is(err, io.EOF) {
+			if keyboard.InForeground() {
+				return
+			}
+			continue
+		}
+		keys := buffer[:n]
+		if !s.IsRaw() {
+			keys = s.prepareLine(keys)
+		}
+		if _, err := master.Write(keys); err != nil {
+			return
+		}
+	}
+}
+
+// awaitForeground reports false if the session ends first.
+func (s *Session) awaitForeground() bool {
+	for waited := false; !s.isFinished(); waited = true {
+		if s.fds[0].InForeground() {
+			s.raw.enter()
+			if waited {
+				s.resize() // a background job hears of no resize
+			}
+			return true
+		}
+		time.Sleep(turnInterval)
+	}
+	return false
+}
+
+// ownsKeyboard is false in the background, and while another program of our
+// pipeline, such as a pager, has taken the terminal out of line mode.
+func (s *Session) ownsKeyboard() bool {
+	if !s.fds[0].InForeground() {
+		return false
+	}
+	if s.IsRaw() {
+		return true
+	}
+	modes, err := unix.IoctlGetTermios(int(s.fds[0]), unix.TCGETS)
+	return err == nil && modes.Lflag&unix.ICANON != 0
+}
+
+// prepareLine readies the command's terminal for a line that the caller's has
+// already edited and echoed. A line without a newline was ended by Ctrl-D.
+func (s *Session) prepareLine(line []byte) []byte {
+	control(s.streams.Terminal, func(master int) {
+		modes, err := unix.IoctlGetTermios(master, unix.TCGETS)
+		if err != nil {
+			return
+		}
+		if echoes := uint32(unix.ECHO | unix.ECHONL); modes.Lflag&echoes != 0 {
+			modes.Lflag &^= echoes
+			_ = unix.IoctlSetTermios(master, unix.TCSETS, modes) // at worst the line shows twice
+		}
+		if len(line) == 0 || line[len(line)-1] != '\n' && modes.Lflag&unix.ICANON != 0 {
+			line = append(line, modes.Cc[unix.VEOF])
+		}
+	})
+	return line
+}
