@@ -10,10 +10,14 @@
 // names, so a failed call need not tidy up.
 package files
 
-import "github.com/runeward/runeward/client/api"
+import (
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/worker/tree"
+	"github.com/runeward/runeward/daemon/worker/tree/freeze"
+)
 
 // TreeDir is the directory of a layer that holds its files.
-const TreeDir = "tree"
+const TreeDir = tree.FilesDir
 
 // Requests, each with its body and result.
 const (
@@ -33,11 +37,8 @@ const (
 // Calls that copy also send api.EventProgress.
 const EventMarks = "marks"
 
-// Mark is what overlayfs has noted on an upper directory.
-type Mark struct {
-	Opaque   bool
-	Redirect string
-}
+// Mark is what overlayfs has noted on an upper directory: Opaque and Redirect.
+type Mark = tree.Mark
 
 // Folder is the real folder of a task.
 type Folder struct {
@@ -45,11 +46,8 @@ type Folder struct {
 	Exclude []string
 }
 
-// Base names the frozen layers under a copy. Delta may be empty.
-type Base struct {
-	Full  string
-	Delta string
-}
+// Base names the frozen layers under a copy: Full, and Delta, which may be empty.
+type Base = freeze.Base
 
 // Copy names all the layers of a task's copy.
 type Copy struct {
