@@ -71,7 +71,8 @@ func (p *planner) planChildren(b *branch, dir *node) error {
 
 // planPath plans b and all beneath it. The folder has current there, or nil.
 func (p *planner) planPath(b *branch, parent, current *node) error {
-	if !b.listed {
+	// git gc removes the directories that it empties, so new objects bring theirs along.
+	if !b.listed && (current != nil || git.Classify(b.path) != git.Object) {
 		if current.isDir() {
 			return p.planChildren(b, current)
 		}

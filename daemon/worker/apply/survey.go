@@ -17,7 +17,7 @@ type survey struct {
 // compare judges n, whose entry e is in the manifest already, and all beneath it.
 func (s *survey) compare(n *node, e *entry, base *unix.Stat_t) error {
 	same, err := equals(s.Base, n.path, base, e)
-	if err == nil && !same && base != nil && sameType(base.Mode, e.Mode) && git.Classify(n.path) == git.Index {
+	if err == nil && !same && base != nil && isRegular(base.Mode) && git.Classify(n.path) == git.Index {
 		same, err = s.isBaseIndex(n)
 	}
 	if err != nil {
@@ -26,7 +26,7 @@ func (s *survey) compare(n *node, e *entry, base *unix.Stat_t) error {
 	if !same {
 		s.changed = append(s.changed, n.path)
 	}
-	if base == nil || !sameType(base.Mode, e.Mode) {
+	if !same && (base == nil || !isDir(base.Mode) || !n.isDir()) {
 		return nil
 	}
 	return s.descend(n, e)
@@ -96,5 +96,3 @@ func (s *survey) isBaseIndex(n *node) (bool, error) {
 	defer base.Close()
 	return s.sameIndex(n, base)
 }
-
-func sameType(a, b uint32) bool { return a&unix.S_IFMT == b&unix.S_IFMT }
