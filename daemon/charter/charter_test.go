@@ -79,8 +79,8 @@ func TestParse(t *testing.T) {
 func TestBadChartersNameCauseAndFix(t *testing.T) {
 	const rule, hostRule = "[[policy]]\ntool = 'shell'\n", "[[network.rule]]\n"
 	for content, want := range map[string]string{
-		"[netwrok]":                                     `ci.toml:1: unknown key "netwrok" | did you mean "network"?`,
-		"\r\n[network]\r\ndefualt = 'deny'":             `:3: unknown key "network.defualt" | did you mean "default"?`,
+		"[netwrk]":                                      `ci.toml:1: unknown key "netwrk" | did you mean "network"?`,
+		"\r\n[network]\r\ndefautl = 'deny'":             `:3: unknown key "network.defautl" | did you mean "default"?`,
 		"[network]\nDefault = 'allow'":                  `did you mean "default"?`,
 		"network = {rule = [{hostnme = 'a.test'}]}":     `"network.rule[0].hostnme" | did you mean "hostname"?`,
 		"[host]\npolicy_default = 'deny'":               "belongs at the top level",
@@ -102,6 +102,7 @@ func TestBadChartersNameCauseAndFix(t *testing.T) {
 		rule + "verdict = 'allow'\n" + rule:             ":4: policy[1].verdict is missing",
 		rule + "verdict = 'block'":                      `:3: policy[0].verdict cannot be "block"`,
 		"[[policy]]\ntool = 'shel'\nverdict = 'deny'":   `tool cannot be "shel"`,
+		rule + "match = 'rm\u00a0*'":                    "no-break space",
 		"[[policy]]\nverdict = 'deny'":                  "tool is missing",
 		hostRule + "verdict = 'allow'":                  "names no destination",
 		hostRule + "hostname = 'a.test'\nverdict = 'y'": "verdict cannot be",

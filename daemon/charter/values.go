@@ -81,6 +81,10 @@ func (d *document) checkRule(place string, rule *Rule) error {
 	if max(len(rule.Match), len(rule.MatchArgv)) > MaxGlobBytes {
 		return d.invalid(place, "has a pattern of more than %d bytes", MaxGlobBytes).WithFix("shorten it with *")
 	}
+	// Text pasted from a web page looks right but would match no command.
+	if strings.ContainsRune(rule.Match+rule.MatchArgv, '\u00a0') {
+		return d.invalid(place, "has a no-break space in its pattern").WithFix("retype its spaces, or write ?? to match one")
+	}
 	return d.checkVerdict(place+".verdict", &rule.Verdict, Allow, Deny, Ask)
 }
 

@@ -62,17 +62,26 @@ func cleanArgs(args []string) []string {
 	cleaned := make([]string, 0, min(len(args), maxArgs+1))
 	room := maxArgsBytes
 	for i, arg := range args {
+		name, _, assigns := strings.Cut(arg, "=")
 		switch {
 		case i == maxArgs || room <= 0:
 			return append(cleaned, fmt.Sprintf("[CUT %d arguments]", len(args)-i))
 		case i > 0 && announcesSecret(args[i-1]):
 			cleaned = append(cleaned, mask)
+		case assigns && !strings.ContainsAny(name, " \t\n?&") && namesSecret(name) && !isScript(args, i):
+			// All the rest is the value, spaces included.
+			cleaned = append(cleaned, clean(name, room, hex)+"="+mask)
 		default:
 			cleaned = append(cleaned, clean(arg, room, hex))
 		}
 		room -= len(cleaned[i])
 	}
 	return cleaned
+}
+
+// isScript reports whether args[i] follows an option such as -c or -lc.
+func isScript(args []string, i int) bool {
+	return i > 0 && len(args[i-1]) <= len("-euxc") && strings.HasPrefix(args[i-1], "-") && strings.HasSuffix(args[i-1], "c")
 }
 
 func cleanMeta(meta map[string]string) map[string]string {

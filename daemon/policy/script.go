@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,7 +19,13 @@ const (
 )
 
 // addScript adds each simple command of a script, wherever it stands.
-func (c *collector) addScript(script, shell string, depth int) error {
+func (c *collector) addScript(script, shell string, depth int) (err error) {
+	// Hostile text must not take the daemon down through a slip in the parser.
+	defer func() {
+		if recover() != nil {
+			err = errors.New("its script does not parse")
+		}
+	}()
 	if len(script) > maxScriptBytes {
 		return errTooLarge
 	}
@@ -47,13 +54,7 @@ func (c *collector) addScript(script, shell string, depth int) error {
 	return err
 }
 
-func parseScript(script, shell string) (file *syntax.File, err error) {
-	// Hostile text must not take the daemon down through a slip in the parser.
-	defer func() {
-		if recover() != nil {
-			err = errors.New("its script does not parse")
-		}
-	}()
+func parseScript(script, shell string) (*syntax.File, error) {
 	dialects := []syntax.LangVariant{syntax.LangBash}
 	switch shell {
 	case "zsh":
@@ -63,13 +64,15 @@ func parseScript(script, shell string) (file *syntax.File, err error) {
 	case "sh", "dash", "ash":
 		dialects = append(dialects, syntax.LangPOSIX)
 	}
+	var first error
 	for _, dialect := range dialects {
-		file, err = syntax.NewParser(syntax.Variant(dialect)).Parse(shallowReader{strings.NewReader(script)}, "")
+		file, err := syntax.NewParser(syntax.Variant(dialect)).Parse(shallowReader{strings.NewReader(script)}, "")
 		if err == nil || errors.Is(err, errTooDeep) {
 			return file, err
 		}
+		first = cmp.Or(first, err)
 	}
-	return nil, fmt.Errorf("its script does not parse (%w)", err)
+	return nil, fmt.Errorf("its script does not parse (%w)", first)
 }
 
 // A shallowReader fails once its caller's stack is too deep. The parser
