@@ -46,7 +46,8 @@ type Plan struct {
 	// and deleted directories. What it omits is not committed.
 	Paths []string
 	// Discardable reports whether a real entry may go into the checkpoint with
-	// a deleted directory although it is new or changed. Nil means never.
+	// a deleted directory although it is new or changed. It is asked about each
+	// entry, also beneath a discardable directory. Nil means never.
 	Discardable func(path string, isDir bool) bool
 }
 

@@ -90,7 +90,9 @@ func TestIgnoredEntriesGoWithTheirDirectory(t *testing.T) {
 	ignored := model{"d/x.o": file("rebuilt"), "d/out": dir(0o755), "d/out/new": file("new"), "d/vendor.o": dir(0o700)}
 	setUp := func() *scene {
 		s := newScene(t, model{"d/x.o": file("built"), "d/vendor.o/tracked": file("base")}, model{"d": {}})
-		s.plan.Discardable = func(at string, isDir bool) bool { return strings.HasSuffix(at, ".o") || isDir && at == "d/out" }
+		s.plan.Discardable = func(at string, _ bool) bool {
+			return strings.HasSuffix(at, ".o") || strings.HasPrefix(at, "d/out") && at != "d/out/excluded"
+		}
 		s.edit(ignored)
 		return s
 	}
@@ -104,8 +106,8 @@ func TestIgnoredEntriesGoWithTheirDirectory(t *testing.T) {
 	equal(t, s.before.with(ignored).with(late), s.displaced().with(nil))
 
 	s = setUp()
-	s.edit(model{"d/vendor.o/tracked": file("user")})
-	expectConflict(t, s.stage(), "d/vendor.o/tracked")
+	s.edit(model{"d/vendor.o/tracked": file("user"), "d/out/excluded": file("user")})
+	expectConflict(t, s.stage(), "d/out/excluded", "d/vendor.o/tracked")
 }
 
 func TestUnreadableEntriesAreNeverDeleted(t *testing.T) {

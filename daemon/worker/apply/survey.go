@@ -62,7 +62,7 @@ func (s *survey) visit(at string, n *node) error {
 		return s.descend(n, e) // an ignored directory can hold tracked files
 	}
 	e.Loose = true
-	return s.checkAllMovable(n)
+	return s.checkLoose(n)
 }
 
 // checkMovable fails for what could not be taken on to a checkpoint on another file system.
@@ -78,11 +78,18 @@ func (s *survey) checkMovable(n *node) error {
 	return nil
 }
 
-func (s *survey) checkAllMovable(n *node) error {
+// checkLoose looks through a discardable entry for anything that must stay after all.
+func (s *survey) checkLoose(n *node) error {
 	if err := s.checkMovable(n); err != nil || !n.isDir() {
 		return err
 	}
-	return s.eachChild(n, func(_ string, child *node) error { return s.checkAllMovable(child) })
+	return s.eachChild(n, func(_ string, child *node) error {
+		if !s.Discardable(child.path, child.isDir()) {
+			s.changed = append(s.changed, child.path)
+			return nil
+		}
+		return s.checkLoose(child)
+	})
 }
 
 func (s *survey) isBaseIndex(n *node) (bool, error) {
