@@ -51,7 +51,7 @@ func (v *invocation) executeOn(ctx context.Context, session *terminal.Session, r
 			return status
 		},
 	})
-	v.signals.target.Store(nil)
+	v.signals.release(result.ExitCode)
 	lost := session.Finish(ctx)
 	if err = cmp.Or(startErr, err); err != nil {
 		return result, err

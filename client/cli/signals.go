@@ -22,6 +22,7 @@ type signalRelay struct {
 	abort    context.CancelCauseFunc
 	catching sync.Once
 	target   atomic.Pointer[signalTarget]
+	last     atomic.Int32 // the signal last forwarded
 }
 
 type signalTarget struct {
@@ -52,9 +53,19 @@ func (r *signalRelay) handle(caught syscall.Signal) {
 		r.abort(signalStatus(caught))
 		return
 	}
+	r.last.Store(int32(caught))
 	target.send(caught)
 	if target.isShell && (caught == syscall.SIGTERM || caught == syscall.SIGHUP) {
 		time.AfterFunc(hangUpDelay, func() { target.send(syscall.SIGHUP) })
 		time.AfterFunc(hangUpDelay+abandonDelay, func() { r.abort(signalStatus(caught)) })
+	}
+}
+
+// release stops forwarding. A signal that killed the command now aborts the
+// verb too, which would otherwise wait for a reader that the command no longer does.
+func (r *signalRelay) release(exitCode int) {
+	r.target.Store(nil)
+	if last := syscall.Signal(r.last.Load()); last != 0 && exitCode == int(signalStatus(last)) {
+		r.abort(signalStatus(last))
 	}
 }

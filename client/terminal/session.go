@@ -14,6 +14,9 @@ import (
 	"github.com/runeward/runeward/client/api"
 )
 
+// lastChance is how long an interrupted session still waits for its readers.
+const lastChance = time.Second
+
 // Session carries one command's input and output.
 type Session struct {
 	fds        [3]FD
@@ -84,9 +87,9 @@ func (s *Session) Attach(streams client.Streams) {
 	}
 }
 
-// Finish delivers the output that is already there, unless ctx ends first, and
-// restores the terminal. Its error says that output was lost. Call it once,
-// with or without Attach.
+// Finish delivers the output that is already there and restores the terminal.
+// Once ctx has ended, it gives up on a reader that takes nothing. Its error
+// says that output was lost. Call it once, with or without Attach.
 func (s *Session) Finish(ctx context.Context) error {
 	close(s.finished)
 	defer s.streams.Close()
@@ -103,7 +106,11 @@ func (s *Session) Finish(ctx context.Context) error {
 	select {
 	case <-drained:
 	case <-ctx.Done():
-		return nil
+		select {
+		case <-drained:
+		case <-time.After(lastChance):
+			return nil
+		}
 	}
 	for _, out := range s.outputs {
 		// A reader that has seen enough is the command's business, through SIGPIPE.
