@@ -11,8 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const maxIgnoreFileSize = 8 << 20
-
 // Ignorer tells which paths of a real folder git ignores. It reads each file
 // once, when an answer first needs it, and is safe for concurrent use.
 type Ignorer struct {
@@ -189,7 +187,7 @@ func (g *Ignorer) load(parent *directory, names []string) (dir *directory, err e
 	if dir.excluded {
 		return dir, nil
 	}
-	content, err := readRegular(fd, ".gitignore", unix.RESOLVE_NO_SYMLINKS, maxIgnoreFileSize)
+	content, err := readRegular(fd, ".gitignore", unix.RESOLVE_NO_SYMLINKS, maxTextSize)
 	if err != nil {
 		return nil, unreadable(filepath.Join(absolute(names), ".gitignore"), err)
 	}
@@ -207,7 +205,7 @@ func (g *Ignorer) open(names []string) (int, error) {
 
 func newWorkTree(repository *Repository, outer *workTree) (*workTree, error) {
 	excludePath := filepath.Join(repository.CommonDir, "info/exclude")
-	content, err := readRegular(unix.AT_FDCWD, excludePath, 0, maxIgnoreFileSize)
+	content, err := readRegular(unix.AT_FDCWD, excludePath, 0, maxTextSize)
 	if err != nil {
 		return nil, unreadable(excludePath, err)
 	}

@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// maxTextSize bounds a file of rules or settings.
+const maxTextSize = 8 << 20
+
 // readFlags open a file without waiting on a FIFO or adopting a terminal.
 const readFlags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
 

@@ -3,6 +3,7 @@ package git
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -88,4 +89,28 @@ func resolveFrom(dir, target string) string {
 		return ""
 	}
 	return resolved
+}
+
+// Tracks reports whether the index holds dir, a directory of the work tree,
+// or anything in it. An unreadable index holds nothing.
+func (r *Repository) Tracks(dir string) bool {
+	relative, err := filepath.Rel(r.WorkTree, dir)
+	if err != nil {
+		return false
+	}
+	paths, _ := loadTracked(r.GitDir)
+	return paths.holds(relative, true)
+}
+
+// OwnsWorkTree reports whether the git directory names the work tree as its
+// own. A .git file proves nothing by itself, since it can name any repository.
+func (r *Repository) OwnsWorkTree() bool {
+	link := filepath.Join(r.WorkTree, dotGit)
+	if r.CommonDir != r.GitDir {
+		return filepath.Dir(r.GitDir) == filepath.Join(r.CommonDir, "worktrees") && readPointer(r.GitDir, "gitdir", "") == link
+	}
+	config, _ := readRegular(unix.AT_FDCWD, filepath.Join(r.GitDir, "config"), 0, maxTextSize)
+	return r.GitDir == link || slices.ContainsFunc(ParseConfig(config), func(s Setting) bool {
+		return s.Section == "core" && s.Key == "worktree" && resolveFrom(r.GitDir, s.Value) == r.WorkTree
+	})
 }

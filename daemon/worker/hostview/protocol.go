@@ -29,9 +29,10 @@ type Request struct {
 	Env    []string // the caller's whole environment
 	Folder string   // absolute and free of symlinks; empty if there is none
 	Holes  api.Holes
-	// Private is never visible: the state directory, the daemon's socket and
-	// the folders of other tasks.
+	// Private is never visible: the state directory and the daemon's socket.
 	Private []string
+	// Projects, the folders of other tasks, are private unless a hole names them.
+	Projects []string
 }
 
 // Access says what becomes of a sandbox's writes to a mount.
@@ -54,13 +55,14 @@ type Mount struct {
 // Plan is a sandbox's view, beyond the system directories, the private
 // directories and the copy, which the daemon always mounts.
 type Plan struct {
-	User, Home string
+	User, Home string   // Home is free of symlinks
 	Env        []string // the sandbox's environment, less RUNEWARD_TASK
 	// Mounts lists parents first. One may be an ancestor of the folder, so the
 	// copy is mounted after them.
 	Mounts []Mount
-	// Hidden lists paths to cover once everything is mounted. One inside the
-	// folder may be missing from the copy.
+	// Hidden lists paths to cover once everything is mounted. One in the
+	// copy, the task's home or its /tmp may be missing. A covered file should
+	// read as empty: tools stop at settings that they cannot open.
 	Hidden []string
 	// Links maps each symlink to create in the view to its target.
 	Links       map[string]string

@@ -1,0 +1,138 @@
+package hostview
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runeward/runeward/client/api"
+)
+
+const taskCharterPath = ".runeward/task.toml"
+
+// planner keeps each plan until something that it was made from changes.
+type planner struct {
+	plans memo[Plan]
+}
+
+func (p *planner) plan(request Request) (plan Plan, err error) {
+	if request.Holes.NoSandbox {
+		request.Holes = api.Holes{}
+	}
+	key := planKey(request)
+	plan, ok := p.plans.get(key)
+	if !ok {
+		start, v := time.Now(), newView(request)
+		if plan, err = v.plan(); err != nil {
+			return Plan{}, err
+		}
+		// A passed variable may be a secret, which should not linger here.
+		if len(request.Holes.PassEnv) == 0 {
+			p.plans.put(key, plan, v.probe, start)
+		}
+	}
+	plan.TaskCharter, err = readTaskCharter(request.Folder)
+	return plan, err
+}
+
+func planKey(request Request) string {
+	var key strings.Builder
+	key.Grow(2048)
+	for _, entry := range request.Env {
+		if name, _, _ := strings.Cut(entry, "="); useOf(canonicalName(name)) != unused {
+			key.WriteString(entry)
+			key.WriteByte(0)
+		}
+	}
+	holes := request.Holes
+	fmt.Fprintf(&key, "%q", [][]string{{request.Folder}, request.Private, request.Projects, holes.AllowWrite, holes.Reveal, holes.Hide, holes.PassEnv})
+	return key.String()
+}
+
+// readTaskCharter takes only a missing file for no Charter: a dangling link or
+// a closed directory must not lift a restriction.
+func readTaskCharter(folder string) ([]byte, error) {
+	path := filepath.Join(folder, taskCharterPath)
+	if folder == "" || !stampAt(filepath.Dir(path)).exists() {
+		return nil, nil
+	}
+	content, err := readSettings(path)
+	if err == nil || isMissing(path) {
+		return content, nil
+	}
+	return nil, api.Errorf(api.KindRequest, "cannot read %q: %v", path, err).WithFix("repair or remove that file")
+}
+
+// view is a plan in the making.
+type view struct {
+	*caller
+	request  Request
+	realHome string
+
+	// Real paths that are kept out of sight.
+	private  []string
+	projects []string
+	secrets  []string
+	personal []string
+	broad    []string
+	hides    []string // by --hide
+	ownHides []string // the same, as spelt in the home
+
+	mounts  []mount
+	links   []link
+	doubts  []string // settings files to hide if they hold a credential
+	notices []string
+}
+
+func newView(request Request) *view {
+	v := &view{caller: newCaller(request), request: request}
+	v.adoptGoSettings()
+	home := v.locate(v.home)
+	v.realHome, v.links = home.path, home.links
+	v.private = v.realPaths(request.Private)
+	// A task on the home does not take the toolchains from all others.
+	v.projects = slices.DeleteFunc(v.realPaths(request.Projects), func(dir string) bool { return within(v.realHome, dir) })
+	v.secrets = v.realPaths(slices.Concat(v.everyPath(userSecrets), v.movedSecrets(), v.hostPaths(systemSecrets)))
+	v.personal = v.realPaths(v.everyPath(personalDirs))
+	v.broad = v.realPaths(slices.Concat(v.everyPath(broadDirs), filepath.SplitList(v.env["GOPATH"]), systemDirList()))
+	v.doubts = v.everyPath(doubtfulFiles)
+	return v
+}
+
+// everyPath returns the entries of a table where the caller's variables put
+// them, and also where they usually lie, in the account's home too.
+func (v *view) everyPath(table string) []string {
+	paths := v.hostPaths(table)
+	for entry := range strings.FieldsSeq(table) {
+		paths = append(paths, usualPath(entry, v.home), usualPath(entry, cmp.Or(account().HomeDir, v.home)))
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+func (v *view) plan() (plan Plan, err error) {
+	if holdsAny(v.realHome, systemDirList()) || isKernelPath(v.realHome) {
+		return plan, api.Errorf(api.KindRequest, "%q cannot be the sandbox's home", v.home).WithFix("set HOME to a directory of your own")
+	}
+	if err := v.applyHoles(); err != nil {
+		return plan, err
+	}
+	v.showRepository()
+	v.showTools()
+	plan = Plan{User: cmp.Or(account().Username, v.env["USER"], "user"), Home: v.realHome, GitConfig: v.systemGitConfig()}
+	plan.Mounts, plan.Links = v.finishMounts(), v.finishLinks()
+	if plan.Hidden, err = v.hidden(); err != nil {
+		return plan, err
+	}
+	plan.Env, err = v.environment()
+	slices.Sort(v.notices)
+	plan.Notices = slices.Compact(v.notices)
+	return plan, err
+}
+
+func (v *view) notice(format string, args ...any) {
+	v.notices = append(v.notices, fmt.Sprintf(format, args...))
+}
