@@ -34,7 +34,7 @@ func runOnHost(conn *wire.Conn, request api.ExecRequest, dir string) (api.ExecRe
 		return result, err
 	}
 	cmd := exec.Command(request.Argv[0], request.Argv[1:]...)
-	cmd.Dir, cmd.Env = dir, append(request.Env, "PS1=inner> ")
+	cmd.Dir, cmd.Env = dir, slices.Concat(request.Env, []string{"PS1=inner> "})
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = near[0], near[1], near[2]
 	controlling := slices.Index(request.Stdio.Streams[:], api.Terminal)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: controlling >= 0, Ctty: max(controlling, 0)}
