@@ -22,8 +22,8 @@ func (c *Client) Isolation(ctx context.Context, request api.IsolationRequest) (a
 }
 
 // GC deletes expired discards and unused layers.
-func (c *Client) GC(ctx context.Context) (api.GCResult, error) {
-	return call[api.GCResult](ctx, c, api.VerbGC, nil)
+func (c *Client) GC(ctx context.Context, request api.GCRequest) (api.GCResult, error) {
+	return call[api.GCResult](ctx, c, api.VerbGC, request)
 }
 
 // New makes a task.

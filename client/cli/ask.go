@@ -39,6 +39,19 @@ func (v *invocation) confirm(question string) (bool, error) {
 	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes"), err
 }
 
+// acceptRisk returns nil only if a person, told of the risk, says yes.
+func (v *invocation) acceptRisk(risk *api.Error, question string) error {
+	if !canAsk() {
+		return risk
+	}
+	v.stderr.Notice("%s", risk.Cause)
+	yes, err := v.confirm(question)
+	if err == nil && !yes {
+		return exitStatus(1)
+	}
+	return err
+}
+
 // onTask calls the daemon about the named task, or else the current folder's.
 // If several fit, it lets a person choose and calls again.
 func onTask[Result any](v *invocation, name string, call func(context.Context, api.TaskRef) (Result, error)) (Result, error) {

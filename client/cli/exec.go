@@ -136,13 +136,5 @@ func (v *invocation) confirmOutside(name string) (string, error) {
 	}
 	pending := api.Errorf(api.KindRequest, "task %s holds pending changes, and outside the sandbox they would run with all your rights", status.Task.ID).
 		WithFix("review them with `runeward status %s`, then pass --yes", status.Task.ID)
-	if !canAsk() {
-		return "", pending
-	}
-	v.stderr.Notice("%s", pending.Cause)
-	yes, err := v.confirm("Open the shell anyway?")
-	if err == nil && !yes {
-		err = exitStatus(1)
-	}
-	return status.Task.ID, err
+	return status.Task.ID, v.acceptRisk(pending, "Open the shell anyway?")
 }

@@ -129,9 +129,19 @@ func removeVerb() *cli.Command {
 func gcVerb() *cli.Command {
 	return verb{
 		name: "gc", summary: "delete expired discards and layers that no task uses",
-		flags: withJSON(),
+		flags: withJSON(
+			boolFlag("discards", "also delete, for good, all that restore could bring back"),
+			boolFlag("yes", "with --discards, do not ask", "y")),
 		run: func(v *invocation) error {
-			result, err := v.daemon.GC(v.ctx)
+			request := api.GCRequest{Discards: v.flags.Bool("discards")}
+			if request.Discards && !v.flags.Bool("yes") {
+				risk := api.Errorf(api.KindRequest, "--discards deletes, for good, all that restore could bring back").
+					WithFix("review it with `runeward restore --list`, then pass --yes")
+				if err := v.acceptRisk(risk, "Delete it?"); err != nil {
+					return err
+				}
+			}
+			result, err := v.daemon.GC(v.ctx, request)
 			return show(v, result, err, func(result api.GCResult) {
 				v.stdout.GC(result)
 				for _, warning := range result.Warnings {

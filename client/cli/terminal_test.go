@@ -179,6 +179,22 @@ func TestSeveralTasksFit(t *testing.T) {
 	}
 }
 
+func TestDiscardsAreDeletedOnlyAfterAYes(t *testing.T) {
+	w := newWorld(t)
+	w.reply(api.VerbGC, api.GCResult{})
+	w.expect(`echo y | runeward gc --discards`, 1, "", `runeward: .*for good.*\nhint: .*--yes\n`)
+	w.expect(`runeward gc --discards --yes`, 0, `freed .*\n`, "")
+	for keys, status := range map[string]int{"\n": 1, "yes\n": 0} {
+		c := w.console(`runeward gc --discards`)
+		c.await("[y/N]")
+		c.press(keys)
+		c.end(status)
+	}
+	if got := asked[api.GCRequest](w, api.VerbGC); len(got) != 2 || !got[0].Discards || !got[1].Discards {
+		t.Errorf("requests: %+v", got)
+	}
+}
+
 func TestRuleIsSavedOnlyAfterAYes(t *testing.T) {
 	w := newWorld(t)
 	w.handle(api.VerbAllowHost, wire.Handle(func(_ *wire.Conn, request api.AllowHostRequest) (api.AllowHostResult, error) {

@@ -44,7 +44,7 @@ func TestTaskVerbs(t *testing.T) {
 		"restore":                  `restored 4 changes in task 0a1b2c3d`,
 		"restore --list":           `ID .*\n0a1b2c3d +- +rollback +4 .*`,
 		"restore --list ff --json": `\[\]`,
-		"gc":                       `freed 2.5 MB · 0 expired discards · 1 unused layer`,
+		"gc":                       `freed 2.5 MB · 0 discards · 1 unused layer`,
 		"rules --json":             `\[\]`,
 	} {
 		w.expect("cd link; runeward "+arguments, 0, want+`\n`, "")

@@ -119,5 +119,5 @@ func (p *Printer) Discards(discards []api.Discard) {
 
 // GC adds what gc deleted.
 func (p *Printer) GC(result api.GCResult) {
-	p.Line("freed %s · %s · %s", size(result.Bytes), count(result.Discards, "expired discard"), count(result.Layers, "unused layer"))
+	p.Line("freed %s · %s · %s", size(result.Bytes), count(result.Discards, "discard"), count(result.Layers, "unused layer"))
 }
