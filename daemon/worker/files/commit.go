@@ -3,7 +3,6 @@ package files
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 
 	"github.com/runeward/runeward/client/wire"
@@ -75,10 +74,15 @@ func (w *worker) install(_ *wire.Conn, commit CommitRef) (struct{}, error) {
 		return struct{}{}, err
 	}
 	defer checkpoint.Close()
-	return struct{}{}, commit.Folder.with(func(folder *os.File) error { return apply.Install(folder, checkpoint) })
+	folder, err := commit.Folder.open()
+	if err != nil {
+		return struct{}{}, err
+	}
+	defer folder.Close()
+	return struct{}{}, apply.Install(folder, checkpoint)
 }
 
-func (w *worker) settle(_ *wire.Conn, commit CommitRef) (settled Settled, err error) {
+func (w *worker) settle(_ *wire.Conn, commit CommitRef) (Settled, error) {
 	checkpoint, err := w.store.Layer(commit.Checkpoint)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Settled{}, nil // staging never began
@@ -87,19 +91,16 @@ func (w *worker) settle(_ *wire.Conn, commit CommitRef) (settled Settled, err er
 		return Settled{}, err
 	}
 	defer checkpoint.Close()
-	err = commit.Folder.with(func(folder *os.File) error {
-		outcome, err := apply.Settle(folder, checkpoint)
-		settled = Settled{Applied: outcome.Applied, Kept: outcome.Kept}
-		return err
-	})
-	return settled, err
-}
-
-func (f Folder) with(use func(folder *os.File) error) error {
-	folder, err := f.open()
-	if err != nil {
-		return err
+	folder, gone := commit.Folder.open()
+	if gone == nil {
+		defer folder.Close()
+	} else {
+		// Given another directory, apply answers only for a commit that is not midway.
+		folder = checkpoint
 	}
-	defer folder.Close()
-	return use(folder)
+	outcome, err := apply.Settle(folder, checkpoint)
+	if err != nil && gone != nil {
+		err = gone
+	}
+	return Settled{Applied: outcome.Applied, Kept: outcome.Kept}, err
 }

@@ -58,7 +58,17 @@ func writePrivateDelta(to Destination, shared Base, top *entry) (Base, error) {
 	if err != nil {
 		return Base{}, err
 	}
+	trustHidden(folder, top)
 	return base, saveManifest(to.Store, base, folder)
+}
+
+// trustHidden trusts the stat data of the real files that grafts hide. The base
+// has no bytes to compare them with, and the copy would not show a change anyway.
+func trustHidden(folder, frozen *entry) {
+	folder.racy = folder.racy && frozen != nil && frozen.from == nil
+	for _, child := range folder.children {
+		trustHidden(child, frozen.child(child.name))
+	}
 }
 
 // grafter puts entries of an old copy into the tree that a layer is written from.
