@@ -96,7 +96,7 @@ func classifyInGitDir(names []string, isDir bool) Part {
 	case "logs":
 		return Log
 	case "info":
-		return partIf(slices.Equal(below, []string{"refs"}), Log)
+		return partIf(isDir && len(below) == 0 || slices.Equal(below, []string{"refs"}), Log)
 	}
 	if len(below) > 0 || isDir {
 		return Held
@@ -184,7 +184,7 @@ func steersGit(parent, name string, below []string) bool {
 		if parent == "objects" {
 			return classifyInObjects(append([]string{name}, below...)) == Held
 		}
-		return !slices.Equal(below, []string{"refs"})
+		return len(below) > 0 && !slices.Equal(below, []string{"refs"})
 	}
 	return false
 }

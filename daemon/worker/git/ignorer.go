@@ -146,13 +146,14 @@ func (g *Ignorer) loadRoot() (dir *directory, err error) {
 	}
 	// A folder that the enclosing repository wholly ignores, as one for dotfiles
 	// in the home does, is no part of it. Otherwise nothing could be committed.
-	if tracked, err := dir.parent.tracks(g.above, true); tracked || err != nil {
-		if err != nil {
-			return nil, err
-		}
+	switch tracked, err := dir.parent.tracks(g.above, true); {
+	case err != nil:
+		return nil, err
+	case tracked:
 		return dir, nil
+	default:
+		return g.load(nil, g.above)
 	}
-	return g.load(nil, g.above)
 }
 
 func (g *Ignorer) load(parent *directory, names []string) (dir *directory, err error) {

@@ -43,6 +43,11 @@ func newCaller(request Request) *caller {
 	return c
 }
 
+// apart returns the same caller with a probe of its own.
+func (c *caller) apart() *caller {
+	return &caller{probe: newProbe(), env: c.env, home: c.home, folder: c.folder}
+}
+
 // pathIn returns a variable if it is an absolute path.
 func (c *caller) pathIn(variable string) string {
 	if value := c.env[variable]; filepath.IsAbs(value) {

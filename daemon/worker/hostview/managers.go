@@ -86,8 +86,17 @@ func npmSettingsFiles(c *caller, program string) []string {
 	return append(c.npmrcs(), filepath.Join(program, "../../npmrc"))
 }
 
-func npmAddresses(_ *caller, output []byte) (addresses []string) {
-	var settings map[string]any
+func npmAddresses(c *caller, output []byte) (addresses []string) {
+	// npm leaves out each URL that holds a password, so its answer amends our own reading.
+	settings := map[string]any{}
+	for key, value := range c.npmSettings() {
+		settings[key] = value
+	}
+	for name, value := range c.env {
+		if key, ok := strings.CutPrefix(name, npmPrefix); ok {
+			settings[key] = value
+		}
+	}
 	if json.Unmarshal(output, &settings) != nil {
 		return nil
 	}

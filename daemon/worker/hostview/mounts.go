@@ -120,7 +120,7 @@ func (v *view) finishLinks() map[string]string {
 			continue
 		}
 		// If ~/.cache is a link, it must stay writable: link just the part that is shown.
-		if within(l.at, v.realHome) && !v.shows(l.target) && !v.isOwn(l.target) {
+		if within(l.at, v.realHome) && !v.shows(l.target) && !within(l.target, v.folder) {
 			l.at, l.target = filepath.Join(l.at, l.rest), filepath.Join(l.target, l.rest)
 		}
 		links[l.at] = l.target

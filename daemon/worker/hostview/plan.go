@@ -97,7 +97,8 @@ func newView(request Request) *view {
 	v.projects = slices.DeleteFunc(v.realPaths(request.Projects), func(dir string) bool { return within(v.realHome, dir) })
 	v.secrets = v.realPaths(slices.Concat(v.everyPath(userSecrets), v.movedSecrets(), v.hostPaths(systemSecrets)))
 	v.personal = v.realPaths(v.everyPath(personalDirs))
-	v.broad = v.realPaths(slices.Concat(v.everyPath(broadDirs), filepath.SplitList(v.env["GOPATH"]), systemDirList()))
+	// These hardly ever move, so a kept plan need not check them.
+	v.broad = v.apart().realPaths(slices.Concat(v.everyPath(broadDirs), filepath.SplitList(v.env["GOPATH"]), systemDirList()))
 	v.doubts = v.everyPath(doubtfulFiles)
 	return v
 }

@@ -92,7 +92,13 @@ func (p *probe) walk(from, path, opaque string, budget *int) place {
 		name, path, _ = strings.Cut(path, "/")
 		next := filepath.Join(here.path, name)
 		if next == opaque || !here.isDir() {
-			return place{path: filepath.Join(next, path), links: here.links}
+			written := filepath.Join(next, path)
+			if next != opaque || within(written, opaque) {
+				return place{path: written, links: here.links}
+			}
+			// The path leaves again by "..".
+			here.path, here.stamp, path = "/", p.lstat("/"), written
+			continue
 		}
 		if here.stamp = p.lstat(next); !here.isLink() {
 			here.path = next

@@ -57,8 +57,7 @@ func (f *registryFinder) find(request Request) []Registry {
 		// A shim tells by the name it was called by which tool is meant.
 		at := slices.IndexFunc(dirs, func(dir string) bool { return c.findProgram(manager.program, []string{dir}, distrusted).exists() })
 		if at >= 0 {
-			own := &caller{probe: newProbe(), env: c.env, home: c.home, folder: c.folder}
-			running.Go(func() { found[i] = f.recall(manager, own, dirs[at]+"/"+manager.program, env) })
+			running.Go(func() { found[i] = f.recall(manager, c.apart(), dirs[at]+"/"+manager.program, env) })
 		}
 	}
 	running.Wait()

@@ -91,19 +91,16 @@ func (v *view) usable(l location) bool {
 
 // showInstallation adds the directory around dir if programs in dir need it.
 // Beside a bin there may as well be a project, or a tool's login.
-func (v *view) showInstallation(dir string) bool {
+func (v *view) showInstallation(dir string) {
 	prefix, inBin := dir, listed("bin sbin condabin", filepath.Base(dir))
 	if inBin {
 		prefix = filepath.Dir(dir)
 	}
-	if withinAny(prefix, systemDirList()) && v.shows(prefix) {
-		return true
+	found := v.locate(prefix)
+	if !v.shows(prefix) && v.mayShow(found) && (within(prefix, "/opt") || inBin && v.looksInstalled(prefix)) {
+		v.add(found, ReadOnly)
+		v.doubt(prefix)
 	}
-	if !within(prefix, "/opt") && (!inBin || !v.looksInstalled(prefix)) {
-		return false
-	}
-	v.doubt(prefix)
-	return v.show(v.locate(prefix), ReadOnly)
 }
 
 func (v *view) looksInstalled(prefix string) bool {

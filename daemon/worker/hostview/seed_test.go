@@ -1,0 +1,54 @@
+package hostview
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestSeededHomeHasSettingsAndNoSecret(t *testing.T) {
+	m := newMachine(t)
+	m.run("@/home", "@/home/src/app", "git init")
+	m.write(
+		"@/home/.gitconfig", "[user]\nname = Test User\nemail = home@git.test\n[includeIf \"gitdir:~/src/\"]\npath = work\n"+
+			"[includeIf \"gitdir:~/play/\"]\npath = play\n[include]\npath = play.missing\n[core]\nexcludesFile = ~/ignore\n"+
+			"[url \"https://"+canary+"@git.test/\"]\ninsteadOf = https://git.test/\n[http]\nextraHeader = "+canary+"\n[alias]\nx = !"+canary+"\n",
+		"@/home/work", "[user]\nemail = work@git.test\n", "@/home/play", "[user]\nemail = "+canary, "@/home/ignore", "*.swp\n",
+		"@/home/.npmrc", "\ufeffregistry = \"https://me:"+canary+"@npm.test/\"\r\n\r\n@co:registry=https://co.test/ ; "+canary+"\r\n//npm.test/:_authToken="+canary,
+		"@/home/.config/pip/pip.conf", "[global]\nindex_url: https://me:"+canary+"@pip.test/\nproxy = "+canary+"\nextra-index-url =\n  https://a.test/\n  https://b.test/\n",
+		"@/home/.condarc", "channels: [https://conda.test/main]\n", "@/home/.mambarc", "channels: [https://conda.test/t/"+canary+"/main]\n",
+		"@/home/.yarnrc.yml", "npmAuthToken: "+canary, "@/home/.bashrc", canary,
+		"@/home/.tool-versions", "-> src/app/versions", "@/home/src/app/versions", "-> @/state/key")
+	m.must(os.Mkdir(m.at("@/new"), 0o700))
+	home, err := os.OpenFile(m.at("@/new"), unix.O_PATH, 0)
+	m.must(err)
+	defer home.Close()
+	m.must(m.worker.Call(CallSeedHome, m.request, nil, home))
+
+	m.wantLeaks(Plan{Mounts: []Mount{{Path: m.at("@/new")}}}, "")
+	for line, want := range map[string]string{
+		"git config user.name":                 "Test User",
+		"git config user.email":                "work@git.test",
+		"git check-ignore a.swp":               "a.swp",
+		"npm config get registry @co:registry": "registry=https://npm.test/\n@co:registry=https://co.test/",
+		"cat @/new/.config/pip/pip.conf":       "[global]\nextra-index-url=https://a.test/ https://b.test/\nindex-url=https://pip.test/",
+		"cat @/new/.condarc":                   "channels: [https://conda.test/main]",
+	} {
+		if got := m.run("@/new", "@/home/src/app", line); got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestSystemGitConfigIsMadeSafe(t *testing.T) {
+	m := newMachine(t)
+	m.write("@/system", "[init]\ndefaultBranch = trunk\n[credential]\nhelper = "+canary+"\n[core]\nhooksPath = /x\ntrustctime\n[include]\npath = system\n")
+	m.setenv("GIT_CONFIG_NOSYSTEM=", "GIT_CONFIG_SYSTEM=@/system")
+	m.write("@/safe", m.plan().GitConfig)
+	got := m.run("@/home", "/", "git config -l -f @/safe")
+	if rest := strings.ReplaceAll(got, "init.defaultbranch=trunk\n", ""); rest == got || rest != "core.checkstat=minimal\ncore.trustctime=false" {
+		t.Errorf("got %q", got)
+	}
+}
