@@ -128,10 +128,10 @@ func classifyInObjects(names []string) Part {
 		return Object
 	}
 	top, below := names[0], names[1:]
-	switch {
-	case top == "info":
+	switch top {
+	case "info":
 		return partIf(len(below) == 0 || slices.Contains([]string{"packs", "commit-graph", "commit-graphs"}, below[0]), Object)
-	case top == "pack":
+	case "pack":
 		return partIf(len(below) == 0 || strings.HasPrefix(below[0], "multi-pack-index") || len(below) == 1 && isPackFile(below[0]), Object)
 	default:
 		return partIf(len(top) == 2 && len(below) <= 1 && isHex(strings.Join(names, "")), Object)

@@ -106,7 +106,7 @@ func (f *registryFinder) ask(manager packageManager, c *caller, program string, 
 func runTool(ctx context.Context, program string, args, env []string) ([]byte, error) {
 	// The worker's umask is 0, and a shim may keep files of its own.
 	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `umask 077 && exec "$0" "$@"`, program}, args...)...)
-	command.Dir, command.Env = "/", append(env, strings.Fields(offlineEnv)...)
+	command.Dir, command.Env = "/", slices.Concat(env, strings.Fields(offlineEnv))
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	command.WaitDelay = time.Second
