@@ -33,8 +33,10 @@ const (
 // switch is never touched.
 type gateway struct {
 	mu sync.Mutex
-	// borrowed repeats our part of the set, which a firewall reload may wipe.
+	// borrowed repeats our part of the set, which a firewall reload may wipe,
+	// for as long as we have cables.
 	borrowed []int
+	cables   int
 }
 
 // inTurn runs change while no other goroutine or daemon changes the gateway.
@@ -54,6 +56,9 @@ func (g *gateway) inTurn(change func() error) error {
 }
 
 func (g *gateway) plug(c *cable, namespace *os.File) (err error) {
+	g.mu.Lock()
+	g.cables++
+	g.mu.Unlock()
 	if c.rules, err = nftables.New(nftables.AsLasting()); err != nil {
 		return err
 	}
@@ -101,7 +106,13 @@ func (g *gateway) unplug(c *cable) error {
 	if c.rules != nil {
 		defer c.rules.CloseLasting() //nolint:errcheck // nothing is pending
 	}
-	return errors.Join(deleteLink(c.name()), c.claim.Close(), g.sweep())
+	err := errors.Join(deleteLink(c.name()), c.claim.Close(), g.sweep())
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.cables--; g.cables == 0 {
+		g.borrowed = nil
+	}
+	return err
 }
 
 // sweep removes what dead daemons left, and the gateway itself if no cable needs it.
@@ -116,44 +127,40 @@ func (g *gateway) sweep() error {
 		if err != nil {
 			return err
 		}
+		borrowed := slices.Clone(g.borrowed)
 		if exists {
 			elements, err := rules.GetSetElements(borrowedSet())
 			if err != nil {
 				return fmt.Errorf("list borrowed links: %w", err)
 			}
-			g.borrowed = nil
 			for _, element := range elements {
-				g.borrowed = append(g.borrowed, int(binary.NativeEndian.Uint32(element.Key)))
+				borrowed = append(borrowed, int(binary.NativeEndian.Uint32(element.Key)))
 			}
 			rules.DelTable(ourTable())
 		}
 		if inUse, err := deleteOrphans(); err != nil || inUse {
 			return err
 		}
-		if err := g.returnUplinks(); err != nil {
+		if err := returnUplinks(borrowed); err != nil {
 			return err
 		}
+		g.borrowed = nil
 		return rules.Flush()
 	})
 }
 
-func (g *gateway) returnUplinks() error {
+func returnUplinks(borrowed []int) error {
 	// If the administrator has made the host a router meanwhile, it stays one.
-	if len(g.borrowed) > 0 && !forwards("all") {
-		links, err := net.Interfaces()
-		if err != nil {
-			return err
-		}
-		for _, link := range links {
-			if slices.Contains(g.borrowed, link.Index) {
-				if err := setSysctl(forwarding(link.Name), "0"); err != nil {
-					return err
-				}
-			}
+	if len(borrowed) == 0 || forwards("all") {
+		return nil
+	}
+	links, err := net.Interfaces()
+	for _, link := range links {
+		if slices.Contains(borrowed, link.Index) {
+			err = errors.Join(err, setSysctl(forwarding(link.Name), "0"))
 		}
 	}
-	g.borrowed = nil
-	return nil
+	return err
 }
 
 func hasTable(rules *nftables.Conn) (bool, error) {

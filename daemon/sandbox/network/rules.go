@@ -24,9 +24,9 @@ func installInnerRules(conn *nftables.Conn, mode Mode, tcpPort, udpPort uint16) 
 	divert(destinationType(is, unix.RTN_LOCAL), accept())
 	divert(ipv4(is), toPort(unix.IPPROTO_UDP, dnsPort), redirect(udpPort))
 	divert(ipv4(is), protocol(unix.IPPROTO_TCP), redirect(tcpPort))
-	// The rest is rejected as it comes back in on loopback. On the way out it
-	// would never reach the fence, which names the program that sent it.
-	input(established(isNot), destinationType(isNot, unix.RTN_LOCAL), reject())
+	// The rest is dropped as it comes back in on loopback. Dropped on the way out
+	// it would miss the fence, which fails the send and names the program.
+	input(established(isNot), destinationType(isNot, unix.RTN_LOCAL), drop())
 	output := addChain(conn, "output", nftables.ChainTypeFilter, nftables.ChainHookPostrouting, nftables.ChainPriorityFilter)
 	output(loopback(expr.MetaKeyOIF, isNot), drop())
 	return conn.Flush()

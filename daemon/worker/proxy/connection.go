@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -153,13 +154,15 @@ func (c *connection) relay(screen *screen) {
 		}
 		return
 	}
+	if !errors.Is(err, io.EOF) && isClosed(c.client) {
+		reset(server) // a clean end would pass off a broken upload as whole
+	}
 	// After a failed write too, the server's last answer is still due.
 	_ = server.CloseWrite()
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		if awaitBroken(c.client) {
-			reset(server)
-		}
+		awaitClosed(c.client)
+		_ = server.Close() // not a reset: it may still have bytes to deliver
 	})
 	downstream.Wait()
 	_ = c.client.Close()

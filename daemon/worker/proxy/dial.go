@@ -20,6 +20,9 @@ const (
 	maxAddresses = 16
 )
 
+// resolver is Go's own, as the C library misses a name with a final dot in the hosts file.
+var resolver = net.Resolver{PreferGo: true}
+
 // dial connects to host. It resolves once and dials the very addresses that it
 // checked, so a name cannot change its meaning in between.
 func dial(ctx context.Context, host string, port uint16, allowPrivate bool) (*net.TCPConn, error) {
@@ -55,7 +58,7 @@ func resolve(ctx context.Context, family, host string) ([]netip.Addr, error) {
 	if strings.Contains(host, ".") {
 		host += "."
 	}
-	addresses, err := net.DefaultResolver.LookupNetIP(ctx, family, host)
+	addresses, err := resolver.LookupNetIP(ctx, family, host)
 	for i, address := range addresses {
 		addresses[i] = address.Unmap()
 	}

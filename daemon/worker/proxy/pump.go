@@ -135,12 +135,24 @@ func splice(from, to, size int) (int, error) {
 	}
 }
 
-// awaitBroken waits on a connection that is no longer read, and reports whether
-// it broke before we closed it. A peer that is gone breaks it by the next keep-alive.
-func awaitBroken(conn *net.TCPConn) bool {
-	raw, err := conn.SyscallConn()
-	return err == nil && raw.Read(func(fd uintptr) bool {
-		_, err := unix.Getpeername(int(fd))
-		return err != nil
-	}) == nil
+func hasNoPeer(fd uintptr) bool {
+	_, err := unix.Getpeername(int(fd))
+	return err != nil
+}
+
+// isClosed reports whether conn has ended in both directions, cleanly or not.
+func isClosed(conn *net.TCPConn) bool {
+	closed := true
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { closed = hasNoPeer(fd) })
+	}
+	return closed
+}
+
+// awaitClosed waits for the end of a connection that is no longer read. A peer
+// that has left looks half-closed until a keep-alive finds it gone.
+func awaitClosed(conn *net.TCPConn) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Read(hasNoPeer)
+	}
 }

@@ -91,7 +91,8 @@ func printable(text string) string {
 }
 
 // Flush returns once the gate has heard of all that the sandbox has done so
-// far. Only the outcome of a slow dial, which no client has seen, can come later.
+// far. Only an outcome that no client has waited for, such as that of a slow
+// dial, can come later.
 func (s *Session) Flush() error {
 	ctx, cancel := context.WithTimeout(s.alive, flushTimeout)
 	defer cancel()

@@ -1,0 +1,153 @@
+package network
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/client/wire"
+	"github.com/runeward/runeward/daemon/worker/proxy"
+	"github.com/runeward/runeward/internal/kerneltest"
+)
+
+const (
+	roleVariable = "RUNEWARD_TEST_ROLE"
+	nobody       = 65534
+	// patience bounds what should happen at once; it is long for slow machines.
+	patience = 20 * time.Second
+)
+
+// The test binary also plays the programs around the code under test.
+var roles = map[string]func(args []string) error{
+	"worker":    playWorker,
+	"sandboxed": playSandboxed,
+	"daemon":    playDaemon,
+}
+
+func TestMain(m *testing.M) {
+	if play := roles[os.Getenv(roleVariable)]; play != nil {
+		if err := play(os.Args[1:]); err != nil {
+			fmt.Print("error: ", err)
+			os.Exit(1)
+		}
+		return
+	}
+	kerneltest.Main(m)
+}
+
+func role(name string, args ...string) *exec.Cmd {
+	command := exec.Command("/proc/self/exe", args...)
+	command.Env = []string{roleVariable + "=" + name, "PATH=" + os.Getenv("PATH")}
+	command.SysProcAttr = &syscall.SysProcAttr{}
+	return command
+}
+
+func playWorker([]string) error {
+	if err := syscall.Setuid(nobody); err != nil {
+		return err
+	}
+	daemon, err := wire.FromFD(3)
+	if err == nil {
+		_, err = daemon.Serve(proxy.Handlers())
+	}
+	return err
+}
+
+// playDaemon holds an open network until it is killed or its input ends.
+func playDaemon([]string) error {
+	manager, err := NewManager()
+	if err != nil {
+		return err
+	}
+	n, err := manager.Create(Open)
+	if err != nil {
+		return err
+	}
+	fmt.Println(n.cable.name())
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	return errors.Join(n.Close(), manager.Close())
+}
+
+// playSandboxed takes a resolv.conf and a command: a program, or one of its own.
+func playSandboxed(args []string) error {
+	if err := errors.Join(unix.Mount(args[0], "/etc/resolv.conf", "", unix.MS_BIND, ""), syscall.Setuid(nobody)); err != nil {
+		return err
+	}
+	switch args = args[1:]; args[0] {
+	case "tcp", "udp":
+		return converse(args[0], args[1], args[2])
+	case "serve": // on an address, and then connect to another
+		listener, err := net.Listen("tcp", args[1])
+		if err != nil {
+			return err
+		}
+		go serveEach(listener, echo)
+		if args[2] != "" {
+			return converse("tcp", args[2], "self")
+		}
+		fmt.Println("listening")
+		_, err = io.Copy(io.Discard, os.Stdin)
+		return err
+	case "touch": // connect and leave
+		_, err := net.Dial("tcp", args[1])
+		return err
+	case "spray": // a datagram to each of 3,000 ports
+		socket, err := net.ListenUDP("udp4", nil)
+		for port := 1000; port < 4000 && err == nil; port++ {
+			_, _ = socket.WriteToUDP([]byte("x"), &net.UDPAddr{IP: net.ParseIP(args[1]), Port: port})
+		}
+		return err
+	case "syn": // connect, with little patience
+		_, err := net.DialTimeout("tcp", args[1], 100*time.Millisecond)
+		return err
+	}
+	program, err := exec.LookPath(args[0])
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(program, args, []string{"PATH=" + os.Getenv("PATH")})
+}
+
+// converse sends text and prints the answer: a datagram, or all that follows a half-close.
+func converse(transport, address, text string) error {
+	conn, err := net.DialTimeout(transport, address, patience)
+	if err != nil {
+		return err
+	}
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	if _, err := io.WriteString(conn, text); err != nil {
+		return err
+	}
+	stream, ok := conn.(*net.TCPConn)
+	if !ok {
+		_, err = io.CopyN(os.Stdout, conn, int64(len(text)))
+		return err
+	}
+	if text != "" {
+		_ = stream.CloseWrite()
+	}
+	_, err = io.Copy(os.Stdout, stream)
+	return err
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func succeed(t testing.TB, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
