@@ -82,6 +82,12 @@ type RestoreResult struct {
 	Displaced *Discard `json:"displaced,omitempty"`
 }
 
+// GCRequest deletes what no task needs. With Discards it also deletes, for
+// good, all of the caller's work that restore could still bring back.
+type GCRequest struct {
+	Discards bool `json:"discards,omitempty"`
+}
+
 // GCResult counts what gc deleted.
 type GCResult struct {
 	Discards int      `json:"discards"`

@@ -12,7 +12,7 @@ const (
 	VerbVersion   = "version"   // nothing → VersionInfo
 	VerbDoctor    = "doctor"    // DoctorRequest → Readiness
 	VerbIsolation = "isolation" // IsolationRequest → Isolation
-	VerbGC        = "gc"        // nothing → GCResult
+	VerbGC        = "gc"        // GCRequest → GCResult
 
 	VerbNew       = "new"       // NewRequest → NewResult
 	VerbTasks     = "tasks"     // TasksRequest → []Task

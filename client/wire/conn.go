@@ -100,6 +100,9 @@ func (c *Conn) SetLimit(bytes int) { c.limit = bytes }
 // SetDeadline bounds all sends and receives; the zero time lifts the bound.
 func (c *Conn) SetDeadline(t time.Time) error { return c.file.SetDeadline(t) }
 
+// SetSendDeadline bounds sends alone.
+func (c *Conn) SetSendDeadline(t time.Time) error { return c.file.SetWriteDeadline(t) }
+
 // Close hangs up, and wakes a pending Receive.
 func (c *Conn) Close() error { return c.file.Close() }
 

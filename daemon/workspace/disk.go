@@ -196,3 +196,9 @@ func (d *Disk) Wait() {
 	}
 	clear(d.releasing)
 }
+
+// HasDir reports whether the mounted copy has a directory at path.
+func (d *Disk) HasDir(path string) bool {
+	dir, err := mount.OpenBeneath(d.copy.overlay, path, unix.O_PATH|unix.O_DIRECTORY)
+	return err == nil && dir.Close() == nil
+}

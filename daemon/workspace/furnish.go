@@ -62,7 +62,8 @@ func (d *Disk) Furnish(f Furnishing) (view mount.View, writable []string, err er
 		clone, canWrite, err := d.show(f, source)
 		switch {
 		case err == nil:
-			add(mount.Graft{Path: source.Path, Mount: clone, Seal: f.ReadOnly && source.Access == hostview.Cache}, canWrite)
+			caught := canWrite && source.Access == hostview.Cache
+			add(mount.Graft{Path: source.Path, Mount: clone, Private: caught, Seal: caught && f.ReadOnly}, canWrite)
 		case source.Required:
 			return view, nil, api.Errorf(api.KindEnvironment, "cannot show %s in the sandbox: %v", source.Path, err)
 		default:

@@ -34,8 +34,8 @@ var standardLinks = map[string]string{
 }
 
 // buildSkeleton makes what every sandbox has.
-func buildSkeleton(root string, view View) error {
-	top := root + ViewDir
+func buildSkeleton(view View) error {
+	top := Root + ViewDir
 	var errs []error
 	for _, dir := range []string{"/dev/pts", "/dev/shm", "/etc", "/proc", "/run", "/sys", "/var/tmp"} {
 		errs = append(errs, os.MkdirAll(top+dir, 0o755))
@@ -50,13 +50,13 @@ func buildSkeleton(root string, view View) error {
 		errs = append(errs, showSystemDir(top, dir))
 	}
 	return errors.Join(append(errs,
-		os.Mkdir(root+"/dev", 0o755),
-		os.Mkdir(root+"/proc", 0o755),
-		os.Mkdir(root+sealedDir, 0),
-		unix.Mknod(root+sealedFile, unix.S_IFREG, 0),
-		unix.Mknod(root+InitPath, unix.S_IFREG, 0),
-		attachAt(view.Init, root+InitPath),
-		showEtc(root, view.Etc),
+		os.Mkdir(Root+"/dev", 0o755),
+		os.Mkdir(Root+"/proc", 0o755),
+		os.Mkdir(Root+sealedDir, 0),
+		unix.Mknod(Root+sealedFile, unix.S_IFREG, 0),
+		unix.Mknod(Root+InitPath, unix.S_IFREG, 0),
+		attachAt(view.Init, Root+InitPath),
+		showEtc(view.Etc),
 		mountAt(top+"/dev/pts", "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=0666", "mode=0600", "max=256"),
 		mountAt(top+"/dev/shm", "tmpfs", inert, "mode=1777"),
 		mountAt(top+"/sys", "sysfs", inert|unix.MOUNT_ATTR_NOEXEC|unix.MOUNT_ATTR_RDONLY),
@@ -83,17 +83,17 @@ func showSystemDir(top, dir string) error {
 
 // showEtc lays files over the host's /etc. An overlay replaces a symlink such
 // as resolv.conf as easily as a file, and disconnects any socket beneath it.
-func showEtc(root string, files map[string]string) error {
-	if err := os.Mkdir(root+etcLayer, 0o755); err != nil {
+func showEtc(files map[string]string) error {
+	if err := os.Mkdir(Root+etcLayer, 0o755); err != nil {
 		return err
 	}
 	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(root, etcLayer, name), []byte(content), 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(Root, etcLayer, name), []byte(content), 0o644); err != nil {
 			return err
 		}
 	}
 	var layers Layers
-	for _, path := range []string{root + etcLayer, "/etc"} {
+	for _, path := range []string{Root + etcLayer, "/etc"} {
 		lower, err := os.OpenFile(path, unix.O_PATH, 0)
 		if err != nil {
 			return err
@@ -106,5 +106,5 @@ func showEtc(root string, files map[string]string) error {
 		return err
 	}
 	defer overlay.Close()
-	return attachAt(overlay, root+ViewDir+"/etc")
+	return attachAt(overlay, Root+ViewDir+"/etc")
 }

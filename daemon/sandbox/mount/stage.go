@@ -21,24 +21,24 @@ type Stage struct {
 	names  atomic.Uint64
 }
 
-// NewStage makes the namespace. scratch is an empty directory, which stays empty.
-func NewStage(scratch string) (*Stage, error) {
+// NewStage makes the namespace.
+func NewStage() (*Stage, error) {
 	thread, err := osthread.Start(func() error {
 		if err := enterOwnNamespace(); err != nil {
 			return err
 		}
-		if err := mountAt(scratch, "tmpfs", inert, "mode=0700"); err != nil {
+		if err := mountAt(Root, "tmpfs", inert, "mode=0700"); err != nil {
 			return err
 		}
 		// Overlay layers are named by /proc/self/fd.
-		proc := filepath.Join(scratch, "proc")
+		proc := filepath.Join(Root, "proc")
 		if err := os.Mkdir(proc, 0o700); err != nil {
 			return err
 		}
 		if err := mountAt(proc, "proc", inert); err != nil {
 			return err
 		}
-		if err := unix.Chdir(scratch); err != nil {
+		if err := unix.Chdir(Root); err != nil {
 			return err
 		}
 		if err := unix.PivotRoot(".", "."); err != nil {

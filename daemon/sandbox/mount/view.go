@@ -13,6 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Root is where a new root is put together, in a mount namespace that nothing
+// else sees. Any uid can reach it, and nothing needs what it covers.
+const Root = "/dev/pts"
+
 // The root that libcontainer pivots into holds only these. Init then changes
 // root to ViewDir, which hides its own program and makes the kernel refuse
 // new user namespaces.
@@ -49,10 +53,10 @@ func (v View) Close() {
 	}
 }
 
-// Assemble builds the root file system on the empty directory root, in a new
+// Assemble builds the root file system at [Root], in a new
 // mount namespace for the calling thread, which must not outlive that use.
 // The thread also joins network, so that sysfs shows none of the host's links.
-func Assemble(root string, network *os.File, view View) error {
+func Assemble(network *os.File, view View) error {
 	if err := unix.Setns(int(network.Fd()), unix.CLONE_NEWNET); err != nil {
 		return fmt.Errorf("enter the network namespace: %w", err)
 	}
@@ -60,22 +64,22 @@ func Assemble(root string, network *os.File, view View) error {
 		return err
 	}
 	// The one mount that allows devices. It is read-only before a command runs.
-	if err := mountAt(root, "tmpfs", unix.MOUNT_ATTR_NOSUID, "mode=0755"); err != nil {
+	if err := mountAt(Root, "tmpfs", unix.MOUNT_ATTR_NOSUID, "mode=0755"); err != nil {
 		return err
 	}
-	if err := buildSkeleton(root, view); err != nil {
+	if err := buildSkeleton(view); err != nil {
 		return err
 	}
-	top, err := os.OpenFile(root+ViewDir, unix.O_PATH, 0)
+	top, err := os.OpenFile(Root+ViewDir, unix.O_PATH, 0)
 	if err != nil {
 		return err
 	}
 	defer top.Close()
 	builder := &viewBuilder{top: top, view: view, private: map[uint64]bool{}}
-	if err := builder.furnish(root); err != nil {
+	if err := builder.furnish(); err != nil {
 		return err
 	}
-	return SetReadOnly(root, true)
+	return SetReadOnly(Root, true)
 }
 
 type viewBuilder struct {
@@ -84,7 +88,7 @@ type viewBuilder struct {
 	private map[uint64]bool // by mount id
 }
 
-func (b *viewBuilder) furnish(root string) error {
+func (b *viewBuilder) furnish() error {
 	grafts := slices.Clone(b.view.Grafts)
 	slices.SortStableFunc(grafts, func(x, y Graft) int { return cmp.Compare(x.Path, y.Path) })
 	for _, graft := range grafts {
@@ -96,7 +100,7 @@ func (b *viewBuilder) furnish(root string) error {
 		b.link(path, b.view.Links[path])
 	}
 	for _, path := range b.view.Hidden {
-		if err := b.cover(root, path); err != nil {
+		if err := b.cover(path); err != nil {
 			return fmt.Errorf("hide %s: %w", path, err)
 		}
 	}
@@ -194,7 +198,7 @@ func (b *viewBuilder) link(path, target string) {
 }
 
 // cover mounts something empty and unreadable over a path, if the view has it.
-func (b *viewBuilder) cover(root, path string) error {
+func (b *viewBuilder) cover(path string) error {
 	target, err := openResolved(b.top, path, unix.O_PATH, unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_MAGICLINKS)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
 		return nil
@@ -203,9 +207,9 @@ func (b *viewBuilder) cover(root, path string) error {
 		return err
 	}
 	defer target.Close()
-	source := root + sealedFile
+	source := Root + sealedFile
 	if isDir(target) {
-		source = root + sealedDir
+		source = Root + sealedDir
 	}
 	seal, err := ClonePath(source, Options{ReadOnly: true})
 	if err != nil {

@@ -1,0 +1,115 @@
+// Package daemon wires the service to its mechanisms and doors.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/chronicle"
+	"github.com/runeward/runeward/daemon/door/socket"
+	"github.com/runeward/runeward/daemon/hostconfig"
+	"github.com/runeward/runeward/daemon/sandbox"
+	"github.com/runeward/runeward/daemon/service/citadel"
+	"github.com/runeward/runeward/daemon/store"
+	"github.com/runeward/runeward/daemon/worker"
+	"github.com/runeward/runeward/daemon/workspace"
+)
+
+// DefaultStateDir is where the installed daemon keeps everything.
+const DefaultStateDir = "/var/lib/runeward"
+
+// Options say where the daemon lives.
+type Options struct {
+	Socket   string
+	StateDir string
+}
+
+// Run serves until ctx ends. It first clears what a crash left, and leaves
+// only the state directory's files behind.
+func Run(ctx context.Context, options Options) (err error) {
+	if os.Geteuid() != 0 {
+		return errors.New("the daemon must run as root; start it with sudo")
+	}
+	syscall.Umask(0o022)
+	closing := func(part interface{ Close() error }) { err = errors.Join(err, part.Close()) }
+
+	var parts citadel.Parts
+	if parts.StateDir, err = prepareStateDir(options.StateDir); err != nil {
+		return fmt.Errorf("state directory: %w", err)
+	}
+	if parts.Socket, err = filepath.Abs(options.Socket); err != nil {
+		return err
+	}
+	// First, since its lock shows that no other daemon owns what is cleared below.
+	if parts.Store, err = store.Open(parts.StateDir); err != nil {
+		return err
+	}
+	defer closing(parts.Store)
+	if parts.Chronicle, err = chronicle.Open(parts.Store.DB, parts.StateDir); err != nil {
+		return err
+	}
+	defer closing(parts.Chronicle)
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	initProgram := filepath.Join(filepath.Dir(self), "runeward-init")
+	if parts.Sandboxes, err = sandbox.NewManager(filepath.Join(parts.StateDir, "run"), initProgram); err != nil {
+		return err
+	}
+	defer closing(parts.Sandboxes)
+	if parts.Layout, err = workspace.Open(parts.StateDir); err != nil {
+		return err
+	}
+	if parts.Workers, err = worker.NewPool(); err != nil {
+		return err
+	}
+	defer parts.Workers.Close()
+	service, err := citadel.New(parts, hostconfig.Default())
+	if err != nil {
+		return err
+	}
+	defer service.Close()
+
+	listener, err := socket.Listen(parts.Socket)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() {
+		slog.Info("stopping")
+		service.Interrupt()
+		_ = listener.Close()
+	})()
+	slog.Info("ready", "version", api.Version, "socket", parts.Socket, "state", parts.StateDir)
+	socket.NewServer(service).Serve(listener)
+	return nil
+}
+
+// prepareStateDir returns the directory's real path. Users may pass through
+// it, to their own copies, but neither list nor change it.
+func prepareStateDir(dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o711); err != nil {
+		return "", err
+	}
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return "", err
+	}
+	if info.Sys().(*syscall.Stat_t).Uid != 0 || info.Mode()&os.ModeSticky != 0 {
+		return "", fmt.Errorf("%s must be root's alone; set RUNEWARD_STATE_DIR to a new directory", dir)
+	}
+	return dir, os.Chmod(dir, 0o711)
+}

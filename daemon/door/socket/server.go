@@ -1,0 +1,146 @@
+// Package socket is the daemon's door on its Unix socket.
+//
+// A caller is whoever the kernel says connected. Nothing in a request can
+// change that, and no descriptor that a caller sends is used.
+package socket
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/client/wire"
+	"github.com/runeward/runeward/daemon/identity"
+	"github.com/runeward/runeward/daemon/service/citadel"
+	"github.com/runeward/runeward/daemon/workspace"
+)
+
+const (
+	// patience bounds the wait for a request, and for a caller to take a message.
+	patience = 10 * time.Second
+	// maxCalls bounds one user's open connections, so that none can use up the daemon's descriptors.
+	maxCalls    = 1024
+	acceptPause = 50 * time.Millisecond
+)
+
+// Server answers one verb on each connection.
+type Server struct {
+	service *citadel.Service
+	routes  map[string]route
+	calls   sync.WaitGroup
+
+	mu   sync.Mutex
+	open map[uint32]int // connections, by uid
+}
+
+// NewServer returns a door to service.
+func NewServer(service *citadel.Service) *Server {
+	return &Server{service: service, routes: routes(service), open: map[uint32]int{}}
+}
+
+// Serve returns when listener is closed and every call has been answered.
+func (s *Server) Serve(listener *net.UnixListener) {
+	defer s.calls.Wait()
+	for {
+		accepted, err := listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			slog.Error("accept a connection", "error", err)
+			time.Sleep(acceptPause)
+			continue
+		}
+		s.calls.Go(func() {
+			if err := s.answer(accepted); err != nil {
+				slog.Debug("answer a connection", "error", err)
+			}
+		})
+	}
+}
+
+func (s *Server) answer(accepted *net.UnixConn) error {
+	file, err := accepted.File()
+	if err = errors.Join(err, accepted.Close()); err != nil {
+		return err
+	}
+	user, pid, peerErr := identity.Peer(int(file.Fd()))
+	conn, err := wire.FromFile(file)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if peerErr != nil {
+		return peerErr
+	}
+
+	ctx, hangUp := context.WithCancel(context.Background())
+	defer hangUp()
+	call := &call{conn: conn, signals: make(chan int, 16), exited: make(chan int, 1)}
+	call.caller = citadel.Caller{User: user, RequestID: workspace.NewName(8), Context: ctx, Emit: call.emit}
+	var result any
+	if err = s.admit(user, pid); err == nil {
+		defer s.leave(user.UID)
+		result, err = s.dispatch(call, hangUp)
+	}
+	if err != nil {
+		failure := *api.AsError(err)
+		failure.RequestID = call.caller.RequestID
+		err = &failure
+	}
+	logCall(call, err)
+	return errors.Join(conn.SetSendDeadline(time.Now().Add(patience)), conn.Reply(result, err))
+}
+
+// admit adds to the socket's mode, which keeps out whoever is not in the group.
+func (s *Server) admit(user identity.User, pid int) error {
+	if s.service.Sandboxes.Holds(pid) {
+		return api.Errorf(api.KindPermission, "the daemon takes no requests from inside a sandbox")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open[user.UID] >= maxCalls {
+		return api.Errorf(api.KindCapacity, "you have %d requests open, which is the limit", maxCalls)
+	}
+	s.open[user.UID]++
+	return nil
+}
+
+func (s *Server) leave(uid uint32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open[uid]--
+}
+
+func (s *Server) dispatch(call *call, hangUp func()) (any, error) {
+	tooSlow := time.AfterFunc(patience, func() { _ = call.conn.Close() })
+	request, err := call.conn.Receive()
+	tooSlow.Stop()
+	if err != nil {
+		return nil, api.Errorf(api.KindRequest, "unreadable request: %v", err)
+	}
+	request.Close()
+	serve, known := s.routes[request.Kind]
+	if !known {
+		return nil, api.Errorf(api.KindRequest, "this daemon (%s) does not know the request %.40q", api.Version, request.Kind).
+			WithFix("restart it after an upgrade: sudo systemctl restart runeward")
+	}
+	call.verb = request.Kind
+	go call.listen(hangUp)
+	return serve(call, request)
+}
+
+func logCall(call *call, err error) {
+	level, attributes := slog.LevelDebug, []any{"verb", call.verb, "uid", call.caller.UID, "request_id", call.caller.RequestID}
+	if err != nil {
+		level, attributes = slog.LevelInfo, append(attributes, "error", err.Error())
+		if api.IsKind(err, api.KindInternal) && call.caller.Context.Err() == nil {
+			level = slog.LevelError
+		}
+	}
+	slog.Log(context.Background(), level, "request", attributes...)
+}

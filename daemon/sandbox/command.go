@@ -1,0 +1,118 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/client/wire"
+	"github.com/runeward/runeward/daemon/sandbox/cgroup"
+	"github.com/runeward/runeward/daemon/sandbox/guest"
+)
+
+// ErrEnded means that the sandbox ended under a command.
+var ErrEnded = errors.New("the sandbox ended")
+
+// Command is a program that runs in a sandbox.
+type Command struct {
+	sandbox  *Sandbox
+	exchange *wire.Conn
+	leaf     *cgroup.Leaf
+}
+
+// Run starts a command and returns it with the descriptors of [api.Started].
+// The caller must call [Command.Wait].
+func (s *Sandbox) Run(request guest.Command) (*Command, []*os.File, error) {
+	leaf, err := s.takeLeaf()
+	if err != nil {
+		return nil, nil, err
+	}
+	command := &Command{sandbox: s, leaf: leaf}
+	var streams []*os.File
+	if command.exchange, err = s.control.Open(guest.CallStart, request, leaf.File); err == nil {
+		started := errors.New("started")
+		_, err = command.exchange.Await(nil, func(event *wire.Message) error {
+			streams = event.Files
+			return started
+		})
+		if errors.Is(err, started) {
+			return command, streams, nil
+		}
+		_ = command.exchange.Close()
+	}
+	_, _ = command.clear()
+	if _, told := errors.AsType[*api.Error](err); !told {
+		err = errors.Join(ErrEnded, err)
+	}
+	return nil, nil, err
+}
+
+func (s *Sandbox) takeLeaf() (*cgroup.Leaf, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, ErrEnded
+	}
+	if leaf := s.spare; leaf != nil {
+		s.spare = nil
+		return leaf, nil
+	}
+	s.leaves++
+	uid, _ := s.spec.Owner.HostIDs()
+	return cgroup.NewLeaf(filepath.Join(s.manager.cgroups.Dir(s.group), fmt.Sprintf("command-%d", s.leaves)), uid)
+}
+
+// Signal sends a signal to the command's process group.
+func (c *Command) Signal(number int) error { return c.exchange.Send(api.MessageSignal, number) }
+
+// Abort makes Wait kill the command. It may be called at any time.
+func (c *Command) Abort() { _ = c.exchange.Close() }
+
+// Exit is how a command ended.
+type Exit struct {
+	Code int
+	// Leftovers names what still ran when the command exited.
+	Leftovers []string
+}
+
+// Wait returns once the command and all that it started have ended.
+// It returns ErrEnded, with a code for SIGKILL, if the sandbox ended first.
+func (c *Command) Wait() (Exit, error) {
+	exit := Exit{Code: 128 + 9}
+	_, waitErr := c.exchange.Await(&exit.Code, nil)
+	_ = c.exchange.Close()
+	leftovers, err := c.clear()
+	if waitErr == nil {
+		exit.Leftovers = leftovers
+	}
+	if errors.Is(waitErr, io.ErrUnexpectedEOF) {
+		err = errors.Join(ErrEnded, err)
+	}
+	return exit, err
+}
+
+// clear empties the command's cgroup and gives it up.
+func (c *Command) clear() ([]string, error) {
+	programs, err := c.leaf.Programs()
+	if err == nil && len(programs) == 0 && c.sandbox.keepSpare(c.leaf) {
+		return nil, nil
+	}
+	if err = c.leaf.Kill(); errors.Is(err, fs.ErrNotExist) {
+		err = nil // it went with the sandbox
+	}
+	return programs, errors.Join(err, c.leaf.Remove())
+}
+
+func (s *Sandbox) keepSpare(leaf *cgroup.Leaf) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed || s.spare != nil {
+		return false
+	}
+	s.spare = leaf
+	return true
+}

@@ -1,0 +1,103 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/opencontainers/runc/libcontainer"
+	"github.com/opencontainers/runc/libcontainer/configs"
+	_ "github.com/opencontainers/runc/libcontainer/nsenter" // enters namespaces before Go starts threads
+	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/daemon/sandbox/cgroup"
+	"github.com/runeward/runeward/daemon/sandbox/guest"
+	"github.com/runeward/runeward/daemon/sandbox/mount"
+)
+
+// Bootstrap is what the daemon's program must run when libcontainer starts it
+// with the one argument "init". It becomes runeward-init and does not return.
+func Bootstrap() { libcontainer.Init() }
+
+func (s *Sandbox) containerConfig() *configs.Config {
+	capabilities := slices.Sorted(maps.Keys(guest.StartCapabilities))
+	const procFlags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	config := &configs.Config{
+		Rootfs:          mount.Root,
+		RootPropagation: unix.MS_PRIVATE | unix.MS_REC,
+		Hostname:        s.spec.Hostname,
+		NoNewPrivileges: true,
+		Cgroups:         s.manager.cgroups.Config(s.group, cgroup.Limits{}),
+		Namespaces: configs.Namespaces{
+			{Type: configs.NEWNS}, {Type: configs.NEWPID}, {Type: configs.NEWIPC},
+			{Type: configs.NEWUTS}, {Type: configs.NEWCGROUP},
+			{Type: configs.NEWNET, Path: fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), s.Network.Namespace.Fd())},
+		},
+		Capabilities: &configs.Capabilities{
+			Bounding: capabilities, Effective: capabilities, Permitted: capabilities,
+			Inheritable: capabilities, Ambient: capabilities,
+		},
+		Mounts: []*configs.Mount{
+			// For libcontainer's own use. The bind stops it from making devices.
+			{Device: "proc", Source: "proc", Destination: "/proc", Flags: procFlags},
+			{Device: "bind", Source: mount.Root + "/dev", Destination: "/dev", Flags: unix.MS_BIND},
+			{Device: "proc", Source: "proc", Destination: mount.ViewDir + "/proc", Flags: procFlags},
+		},
+	}
+	if owner := s.spec.Owner; owner.Shifted() {
+		ids := owner.NamespaceMap()
+		config.Namespaces.Add(configs.NEWUSER, "")
+		config.UIDMappings = []configs.IDMap{{HostID: int64(ids.HostID), Size: int64(ids.Size)}}
+		config.GIDMappings = config.UIDMappings
+	}
+	return config
+}
+
+// startContainer runs on the thread whose mount namespace holds the view.
+func (s *Sandbox) startContainer(link *os.File) error {
+	container, err := libcontainer.Create(s.manager.containersDir(), s.name, s.containerConfig())
+	if err != nil {
+		return err
+	}
+	s.container = container
+	inside := s.spec.Owner.Inside()
+	process := &libcontainer.Process{
+		Init:       true,
+		Args:       []string{mount.InitPath},
+		Env:        []string{"HOME=/", "GOMAXPROCS=1", "GOGC=25"},
+		UID:        int(s.spec.Owner.InitUID()),
+		GID:        int(inside.GID),
+		ExtraFiles: []*os.File{link},
+	}
+	for _, gid := range inside.Groups {
+		process.AdditionalGroups = append(process.AdditionalGroups, int(gid))
+	}
+	if err := container.Start(process); err != nil {
+		return err
+	}
+	s.exited = make(chan struct{})
+	go func() {
+		defer close(s.exited)
+		_, _ = process.Wait()
+	}()
+	return container.Exec()
+}
+
+// RanOutOfMemory reports whether a memory limit has ended a process since the last call.
+func (s *Sandbox) RanOutOfMemory() bool {
+	kills := s.manager.cgroups.OutOfMemoryKills(s.group)
+	return kills > s.memoryKills.Swap(kills)
+}
+
+func (s *Sandbox) destroyContainer() error {
+	if s.container == nil {
+		return nil
+	}
+	err := s.manager.cgroups.Remove(s.group)
+	if err == nil && s.exited != nil {
+		<-s.exited
+	}
+	return errors.Join(err, s.container.Destroy())
+}

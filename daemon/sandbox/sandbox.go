@@ -1,0 +1,157 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/opencontainers/runc/libcontainer"
+
+	"github.com/runeward/runeward/client/wire"
+	"github.com/runeward/runeward/daemon/identity"
+	"github.com/runeward/runeward/daemon/sandbox/cgroup"
+	"github.com/runeward/runeward/daemon/sandbox/guest"
+	"github.com/runeward/runeward/daemon/sandbox/mount"
+	"github.com/runeward/runeward/daemon/sandbox/network"
+	"github.com/runeward/runeward/internal/failpoint"
+	"github.com/runeward/runeward/internal/osthread"
+)
+
+const confineTimeout = 30 * time.Second
+
+// Spec describes a sandbox.
+type Spec struct {
+	Task     string
+	Hostname string
+	Owner    identity.Owner
+	Network  network.Mode
+	Limits   cgroup.Limits // on all of the owner's sandboxes together
+	// Furnish returns the view, whose mounts the sandbox takes over, and its
+	// writable paths. It runs while the network is being made.
+	Furnish func() (view mount.View, writable []string, err error)
+}
+
+// Sandbox is a running init, ready for commands.
+type Sandbox struct {
+	Network *network.Network
+
+	manager   *Manager
+	spec      Spec
+	name      string
+	group     string
+	container *libcontainer.Container
+	control   *wire.Conn
+	exited    chan struct{} // closed when init has been reaped
+
+	memoryKills atomic.Uint64
+
+	mu     sync.Mutex
+	leaves int
+	spare  *cgroup.Leaf // empty, and never killed
+	closed bool
+}
+
+// Start builds a sandbox. The caller has checked [Manager.Protections].
+func (m *Manager) Start(spec Spec) (*Sandbox, error) {
+	s := &Sandbox{manager: m, spec: spec, name: fmt.Sprintf("%s-%d", spec.Task, m.serial.Add(1))}
+	s.group = path.Join(ownerGroup(spec.Owner.UID), s.name)
+	if err := m.limitOwner(spec.Owner.UID, spec.Limits); err != nil {
+		return nil, err
+	}
+	if err := s.build(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func ownerGroup(uid uint32) string { return fmt.Sprintf("user-%d", uid) }
+
+func (s *Sandbox) build() error {
+	var networkErr error
+	var parallel sync.WaitGroup
+	parallel.Go(func() { s.Network, networkErr = s.manager.network.Create(s.spec.Network) })
+	view, writable, err := s.spec.Furnish()
+	defer view.Close()
+	parallel.Wait()
+	if err = errors.Join(err, networkErr); err != nil {
+		return err
+	}
+	if view.Init, err = s.manager.Stage.Clone(s.manager.program, mount.Options{ReadOnly: true}); err != nil {
+		return err
+	}
+	defer view.Init.Close()
+	view.UID, view.GID = s.spec.Owner.HostIDs()
+
+	var link *os.File
+	if s.control, link, err = wire.Pair(); err != nil {
+		return err
+	}
+	err = osthread.Once(func() error {
+		defer link.Close()
+		if err := mount.Assemble(s.Network.Namespace, view); err != nil {
+			return fmt.Errorf("assemble the view: %w", err)
+		}
+		return s.startContainer(link)
+	})
+	if err != nil {
+		return err
+	}
+	failpoint.Hit("sandbox-started")
+	return s.confine(writable)
+}
+
+func (s *Sandbox) confine(writable []string) error {
+	confinement := guest.Confinement{
+		Root: mount.ViewDir, UID: s.spec.Owner.Inside().UID,
+		Writable: append(writable, "/dev/shm"), Landlock: landlockABI() >= minimumLandlock,
+	}
+	if hasSeccomp() {
+		confinement.Seccomp = s.manager.filter
+	}
+	uid, _ := s.spec.Owner.HostIDs()
+	dir := s.manager.cgroups.Dir(s.group)
+	err := errors.Join(
+		s.control.SetDeadline(time.Now().Add(confineTimeout)),
+		s.control.Send(guest.MessageConfine, confinement),
+		s.Network.Fence(dir),
+		cgroup.Delegate(dir, uid),
+	)
+	if err != nil {
+		return err
+	}
+	if _, err := s.control.Await(nil, nil); err != nil {
+		return fmt.Errorf("confine init: %w", err)
+	}
+	return s.control.SetDeadline(time.Time{})
+}
+
+// Exited is closed when init has ended, and every process with it.
+func (s *Sandbox) Exited() <-chan struct{} { return s.exited }
+
+// Close ends the sandbox's processes and removes it. The network goes last,
+// and stays if a process survives, so that nothing ever runs unfenced.
+func (s *Sandbox) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	if s.control != nil {
+		_ = s.control.Close()
+	}
+	if s.spare != nil {
+		_ = s.spare.File.Close()
+	}
+	if err := s.destroyContainer(); err != nil {
+		return fmt.Errorf("remove sandbox %s: %w", s.name, err)
+	}
+	if s.Network == nil {
+		return nil
+	}
+	return s.Network.Close()
+}

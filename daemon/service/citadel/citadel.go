@@ -1,0 +1,255 @@
+package citadel
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/chronicle"
+	"github.com/runeward/runeward/daemon/store"
+	"github.com/runeward/runeward/daemon/workspace"
+)
+
+// citadel is a task as it lives in memory.
+type citadel struct {
+	service *Service
+	account *account
+	id      string
+
+	// These change under mu, and can be read without it.
+	stored  atomic.Pointer[store.Task] // never modified in place
+	running atomic.Int32               // commands
+	awake   atomic.Bool
+
+	mu       sync.Mutex
+	disk     *workspace.Disk
+	resident *room   // the sandbox that stays between commands
+	rooms    []*room // every sandbox, the resident one included
+	idle     *time.Timer
+	idleAt   time.Time
+	// pinned keeps the copy exposed for an owner who has asked for its path.
+	pinned bool
+	// touched says that the owner may have written through the exposed copy.
+	touched bool
+}
+
+func (s *Service) newCitadel(a *account, record *store.Task) *citadel {
+	host := workspace.Host{Stage: s.Sandboxes.Stage, IDMap: s.Sandboxes.IDMap}
+	c := &citadel{service: s, account: a, id: record.ID, disk: s.Layout.Disk(host, a.uid, record.ID)}
+	c.stored.Store(record)
+	return c
+}
+
+func (c *citadel) record() *store.Task { return c.stored.Load() }
+func (c *citadel) removed() bool       { return !c.record().Removed.IsZero() }
+
+func (c *citadel) describe() api.Task {
+	record := c.record()
+	task := api.Task{
+		ID: c.id, Name: record.Name, Owner: c.account.uid, Folder: record.Folder.Path, Exclude: record.Folder.Exclude,
+		Created: record.Created, Awake: c.awake.Load(), Running: int(c.running.Load()),
+	}
+	if record.Charter != nil {
+		task.Charter = record.Charter.Name
+	}
+	return task
+}
+
+// lock takes c.mu for a task that is still there.
+func (c *citadel) lock() error {
+	c.mu.Lock()
+	if c.removed() {
+		c.mu.Unlock()
+		return errRemoved(c.id)
+	}
+	return nil
+}
+
+// refuseIfBusy guards whatever changes the copy's layers. It needs c.mu.
+func (c *citadel) refuseIfBusy(action string) error {
+	if c.running.Load() == 0 {
+		return nil
+	}
+	return api.Errorf(api.KindBusy, "cannot %s: a command is running in task %s", action, c.id).
+		WithFix("wait for it, or end it with `runeward stop %s`", c.id)
+}
+
+// event starts a Chronicle entry about the task, for something that is allowed.
+func (c *citadel) event(caller Caller, tool, action string, meta ...string) chronicle.Entry {
+	entry := callerEvent(caller, tool, action, meta...)
+	entry.Owner, entry.Task = c.account.uid, c.id
+	if charter := c.record().Charter; charter != nil {
+		entry.Charter = charter.Name
+	}
+	return entry
+}
+
+// update changes the record and notes why, in one transaction. It needs c.mu.
+// Edit gets a copy whose slices it may append to.
+func (c *citadel) update(edit func(*bbolt.Tx, *store.Task) error, events ...chronicle.Entry) error {
+	next := *c.record()
+	next.Checkpoints, next.Discards = slices.Clone(next.Checkpoints), slices.Clone(next.Discards)
+	err := c.service.transact(func(tx *bbolt.Tx) error {
+		if err := edit(tx, &next); err != nil {
+			return err
+		}
+		return store.Tasks.Put(tx, c.account.uid, c.id, next)
+	}, events...)
+	if err == nil {
+		c.stored.Store(&next)
+	}
+	return err
+}
+
+// expose mounts the copy where its owner can reach it. It needs c.mu.
+func (c *citadel) expose(caller Caller) error {
+	if err := c.disk.Mount(c.account.owner(caller.User), c.record().Copy); err != nil {
+		return err
+	}
+	c.touched = true
+	c.restartIdleTimer()
+	return c.disk.Expose()
+}
+
+// adoptStrays runs before the copy is read or used. It needs c.mu.
+func (c *citadel) adoptStrays(caller Caller) error {
+	if !c.touched {
+		return nil
+	}
+	c.touched = c.pinned
+	return c.disk.AdoptStrays(c.account.owner(caller.User))
+}
+
+// holdStill ends the task's sandboxes and stops writes from the host, so that
+// the copy cannot change until release is called. It needs c.mu.
+func (c *citadel) holdStill(caller Caller, action string) (release func(), err error) {
+	if err := c.refuseIfBusy(action); err != nil {
+		return nil, err
+	}
+	if err := c.closeRooms(); err != nil {
+		return nil, err
+	}
+	if err := c.disk.Freeze(true); err != nil {
+		return nil, api.Errorf(api.KindBusy, "cannot %s: a file under %s is open for writing", action, c.disk.Path()).
+			WithFix("close the program that has it open")
+	}
+	release = func() { c.logFailure("allow writes to the copy", c.disk.Freeze(false)) }
+	c.touched = c.touched || c.disk.Path() != ""
+	if err := c.adoptStrays(caller); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
+}
+
+// remount follows a change of the record's layers. It needs c.mu and no sandbox.
+func (c *citadel) remount(caller Caller) {
+	exposed := c.disk.Path() != ""
+	err := c.disk.Unmount(true)
+	if err == nil && exposed {
+		err = c.expose(caller)
+	}
+	c.logFailure("mount the new copy", err)
+	c.service.tidySoon()
+}
+
+func (c *citadel) restartIdleTimer() {
+	timeout := c.service.config.Load().IdleTimeout
+	c.idleAt = time.Now().Add(timeout)
+	if c.idle == nil {
+		c.idle = time.AfterFunc(timeout, c.sleepIfIdle)
+	} else {
+		c.idle.Reset(timeout)
+	}
+}
+
+func (c *citadel) sleepIfIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.running.Load() > 0 || time.Now().Before(c.idleAt) || c.service.stopping.Err() != nil {
+		return
+	}
+	c.logFailure("sleep", c.sleep())
+	if !c.pinned && c.disk.Unmount(false) != nil {
+		c.restartIdleTimer() // someone is inside the exposed copy
+	}
+}
+
+// sleep ends every process of the task. It needs c.mu.
+func (c *citadel) sleep() error { return errors.Join(c.closeRooms(), c.disk.UnmountCaches()) }
+
+// shutDown leaves nothing of the task in the kernel. It needs c.mu.
+func (c *citadel) shutDown() {
+	if c.idle != nil {
+		c.idle.Stop()
+	}
+	c.pinned = false
+	c.logFailure("shut down", errors.Join(c.sleep(), c.disk.Unmount(true)))
+	c.disk.Wait()
+}
+
+func (c *citadel) logFailure(action string, err error) {
+	if err != nil {
+		slog.Error(action, "task", c.id, "error", err)
+	}
+}
+
+// Path exposes a task's copy to its owner until the task is stopped.
+func (s *Service) Path(caller Caller, ref api.TaskRef) (api.Task, error) {
+	c, err := s.acquire(caller, ref)
+	if err != nil {
+		return api.Task{}, err
+	}
+	defer c.mu.Unlock()
+	c.pinned = true
+	err = c.expose(caller)
+	task := c.describe()
+	task.Path = c.disk.Path()
+	return task, err
+}
+
+// Stop ends a task's commands and puts it to sleep.
+func (s *Service) Stop(caller Caller, ref api.TaskRef) (api.Task, error) {
+	c, err := s.findAsAdmin(caller, ref)
+	if err != nil {
+		return api.Task{}, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.rooms {
+		r.endBecause("the task was stopped")
+	}
+	if c.awake.Load() {
+		s.Chronicle.Witness(c.event(caller, "workspace", "sleep"))
+	}
+	err = c.sleep()
+	c.pinned = false
+	c.restartIdleTimer()
+	return c.describe(), err
+}
+
+// acquire finds a task and locks it, with no commit left unsettled.
+func (s *Service) acquire(caller Caller, ref api.TaskRef) (*citadel, error) {
+	c, err := s.find(caller, ref)
+	if err != nil {
+		return nil, err
+	}
+	return c, s.lockSettled(caller, c)
+}
+
+func (s *Service) lockSettled(caller Caller, c *citadel) error {
+	if err := c.lock(); err != nil {
+		return err
+	}
+	err := s.settlePending(caller, c)
+	if err != nil {
+		c.mu.Unlock()
+	}
+	return err
+}

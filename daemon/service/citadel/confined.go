@@ -1,0 +1,107 @@
+package citadel
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/client/wire"
+	"github.com/runeward/runeward/daemon/sandbox"
+	"github.com/runeward/runeward/daemon/sandbox/guest"
+	"github.com/runeward/runeward/internal/failpoint"
+)
+
+// Free space is checked before the fastest disk could have filled it, within these bounds.
+const (
+	fastestDisk         = 4 << 30 // bytes a second
+	minimumDiskInterval = 5 * time.Millisecond
+	maximumDiskInterval = time.Second
+)
+
+// runConfined needs c.mu, and gives it up while the command runs.
+func (e *execution) runConfined() (result api.ExecResult, err error) {
+	c := e.citadel
+	if err := c.adoptStrays(e.caller); err != nil {
+		return result, err
+	}
+	r, err := c.enterRoom(e.caller, e.layout)
+	if err != nil {
+		return result, err
+	}
+	defer c.leaveRoom(r)
+	c.whileRunning(func() {
+		finishLog := r.gate.watch(e.terms)
+		result, err = e.supervise(r)
+		if r.session != nil {
+			_ = r.session.Flush() // a proxy that has gone has nothing more to tell
+		}
+		for _, refused := range r.sandbox.Network.Refusals() {
+			r.gate.witness(refused)
+		}
+		result.Connections = finishLog()
+	})
+	return result, err
+}
+
+func (e *execution) supervise(r *room) (result api.ExecResult, err error) {
+	c, workdir := e.citadel, e.citadel.record().Workdir
+	command, streams, err := r.sandbox.Run(guest.Command{
+		Argv: e.request.Argv, Env: append(e.layout.plan.Env, "RUNEWARD_TASK="+c.id),
+		Dirs:  []string{filepath.Join(workdir, e.subdirectory()), workdir},
+		Umask: e.request.Umask & 0o777, Stdio: e.request.Stdio,
+	})
+	if err != nil {
+		return result, err
+	}
+	failpoint.Hit("command-started")
+	if e.attachment.Started(api.Started{Task: c.describe()}, streams) != nil {
+		command.Abort()
+	}
+	wire.CloseFiles(streams)
+
+	exited, stopped := make(chan struct{}), make(chan string, 1)
+	go func() { stopped <- e.attend(command, exited) }()
+	exit, err := command.Wait()
+	close(exited)
+	result = api.ExecResult{ExitCode: exit.Code, Leftovers: exit.Leftovers, Stopped: <-stopped}
+
+	if reason := r.reason.Load(); errors.Is(err, sandbox.ErrEnded) && reason != nil {
+		result.Stopped = *reason
+	} else if result.Stopped == "" && exit.Code != 0 && r.sandbox.RanOutOfMemory() {
+		result.Stopped = fmt.Sprintf("a process was killed at the memory limit of %d MiB", e.config.Load().PerUser.Memory>>20)
+	} else if errors.Is(err, sandbox.ErrEnded) {
+		result.Stopped = "the sandbox ended unexpectedly"
+	} else {
+		c.logFailure("end a command's processes", err)
+	}
+	return result, nil
+}
+
+// attend serves a command until it has exited. If it ends the command first, it says why.
+func (e *execution) attend(command *sandbox.Command, exited <-chan struct{}) (reason string) {
+	diskCheck := time.NewTimer(minimumDiskInterval)
+	defer diskCheck.Stop()
+	for reason == "" {
+		select {
+		case <-exited:
+			return ""
+		case number := <-e.attachment.Signals():
+			_ = command.Signal(number) // it may just have exited
+		case <-e.caller.Context.Done():
+			reason = "its client went away"
+		case <-e.stopping.Done():
+			reason = "the daemon is stopping; the task's work is kept"
+		case <-diskCheck.C:
+			space, err := e.Layout.Space()
+			if err == nil && space.Low() {
+				reason = "the state directory's disk is nearly full; " + freeSpaceFix
+			}
+			headroom := time.Duration(float64(space.Free-space.Reserve()) / fastestDisk * float64(time.Second))
+			diskCheck.Reset(min(max(headroom, minimumDiskInterval), maximumDiskInterval))
+		}
+	}
+	command.Abort()
+	return reason
+}

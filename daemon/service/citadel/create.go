@@ -1,0 +1,241 @@
+package citadel
+
+import (
+	"errors"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/charter"
+	"github.com/runeward/runeward/daemon/store"
+	"github.com/runeward/runeward/daemon/worker/files"
+	"github.com/runeward/runeward/daemon/worker/hostview"
+	"github.com/runeward/runeward/daemon/workspace"
+)
+
+const maxExcludes = 1024
+
+var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`) })
+
+// Create makes a task and exposes its copy.
+func (s *Service) Create(caller Caller, request api.NewRequest) (api.NewResult, error) {
+	a, err := s.account(caller.UID)
+	if err != nil {
+		return api.NewResult{}, err
+	}
+	c, skipped, err := s.create(caller, a, request)
+	if err != nil {
+		return api.NewResult{}, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.expose(caller); err != nil {
+		return api.NewResult{}, err
+	}
+	task := c.describe()
+	task.Path = c.disk.Path()
+	return api.NewResult{Task: task, Skipped: skipped}, nil
+}
+
+func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*citadel, []api.Skipped, error) {
+	if err := s.admit(a, request); err != nil {
+		return nil, nil, err
+	}
+	view := s.viewRequest(a, request.Folder, request.Env, api.Holes{})
+	var plan hostview.Plan
+	if err := s.ask(caller, a, hostview.CallPlan, view, &plan); err != nil {
+		return nil, nil, err
+	}
+	record, source, err := s.draft(caller, request, plan)
+	if err != nil {
+		return nil, nil, err
+	}
+	c := s.newCitadel(a, record)
+	if _, err := s.policyFor(c, plan); err != nil {
+		return nil, nil, err
+	}
+
+	defer a.lockFolder(source.Path)()
+	defer s.tidySoon() // after a failure, or for a base that a new one has replaced
+	// Before the copy, whose last step syncs the disk.
+	home, err := s.Layout.NewTask(a.owner(caller.User), c.id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := errors.Join(s.ask(caller, a, hostview.CallSeedHome, view, nil, home), home.Close()); err != nil {
+		return nil, nil, err
+	}
+	build, err := s.buildRequest(a, source)
+	if err != nil {
+		return nil, nil, err
+	}
+	var built files.Built
+	if err := s.ask(caller, a, files.CallCreate, build, &built); err != nil {
+		return nil, nil, err
+	}
+
+	// Checked again, so that no other task takes the name or the last of the allowance.
+	a.admitting.Lock()
+	defer a.admitting.Unlock()
+	if err := s.admit(a, request); err != nil {
+		return nil, nil, err
+	}
+	err = c.update(func(tx *bbolt.Tx, next *store.Task) error {
+		return adopt(tx, next, source, built)
+	}, c.event(caller, "sandbox", "create", "folder", source.Path))
+	if err != nil {
+		return nil, nil, err
+	}
+	a.mu.Lock()
+	a.tasks[c.id] = c
+	a.mu.Unlock()
+	// The user's tools are slow to say where their registries are, so ask ahead.
+	s.background.Go(func() { s.registries(c, caller, view) })
+	return c, built.Skipped, nil
+}
+
+// admit checks what does not depend on the caller's files.
+func (s *Service) admit(a *account, request api.NewRequest) error {
+	if request.Folder == "" && request.Charter == nil {
+		return api.Errorf(api.KindRequest, "a task needs a folder or a Charter")
+	}
+	if len(request.Exclude) > maxExcludes {
+		return api.Errorf(api.KindRequest, "%d exclusions; the limit is %d", len(request.Exclude), maxExcludes)
+	}
+	if request.Name != "" && !validName().MatchString(request.Name) {
+		return api.Errorf(api.KindRequest, "%q cannot name a task", request.Name).
+			WithFix("use up to 63 letters, digits, dots, dashes and underscores, starting with a letter or digit")
+	}
+	if other := a.named(request.Name); other != nil {
+		return api.Errorf(api.KindRequest, "task %s is already named %s", other.id, request.Name).WithFix("pick another name")
+	}
+	if err := s.checkAllowance(a); err != nil {
+		return err
+	}
+	if request.Folder == "" {
+		return nil
+	}
+	return s.checkFolder(request.Folder)
+}
+
+func (a *account) named(name string) *citadel {
+	if name == "" {
+		return nil
+	}
+	for _, c := range a.live() {
+		if c.record().Name == name || c.id == name {
+			return c
+		}
+	}
+	return nil
+}
+
+func (s *Service) checkAllowance(a *account) error {
+	if limit := s.config.Load().Tasks; limit > 0 && len(a.live()) >= limit {
+		return api.Errorf(api.KindBudget, "you have %d tasks, which is this host's allowance", limit).
+			WithFix("remove one with `runeward rm`")
+	}
+	return nil
+}
+
+// Folders that the view needs for itself: these exactly, and all beneath kernelDirs.
+var (
+	systemFolders = []string{"/", "/bin", "/etc", "/lib", "/lib64", "/sbin", "/tmp", "/usr", "/usr/bin", "/usr/lib", "/var", "/var/tmp"}
+	kernelDirs    = []string{"/proc", "/sys", "/dev/pts"}
+)
+
+func (s *Service) checkFolder(path string) error {
+	const pickAnother = "pick the folder of one project"
+	switch {
+	case !filepath.IsAbs(path) || path != filepath.Clean(path) || strings.ContainsRune(path, 0):
+		return api.Errorf(api.KindRequest, "the folder %q is not an absolute, clean path", path)
+	case within(s.StateDir, path):
+		return api.Errorf(api.KindRequest, "%s holds Runeward's state directory, %s", path, s.StateDir).
+			WithFix(pickAnother + ", or move the state directory with RUNEWARD_STATE_DIR")
+	case within(path, s.StateDir):
+		return api.Errorf(api.KindRequest, "%s is inside Runeward's state directory", path).
+			WithFix("run this in the real folder, or name a task")
+	case slices.Contains(systemFolders, path) || slices.ContainsFunc(kernelDirs, func(dir string) bool { return within(path, dir) }):
+		return api.Errorf(api.KindRequest, "%s is a system directory", path).WithFix(pickAnother)
+	}
+	return nil
+}
+
+// draft returns a new task's record, less its layers, and the folder to copy.
+func (s *Service) draft(caller Caller, request api.NewRequest, plan hostview.Plan) (*store.Task, files.Folder, error) {
+	record := &store.Task{
+		ID: s.unusedID(), Name: request.Name, User: caller.User, Created: time.Now(),
+		Folder: files.Folder{Path: request.Folder, Exclude: request.Exclude}, Workdir: request.Folder,
+	}
+	source := record.Folder
+	if request.Charter != nil {
+		parsed, err := charter.Parse(*request.Charter)
+		if err != nil {
+			return nil, source, err
+		}
+		record.Charter, record.Trusted = request.Charter, s.trusts(caller.UID, *request.Charter)
+		if request.Folder == "" {
+			record.Workdir = parsed.Host.Workdir
+			if source.Path, err = s.seedFolder(record, parsed.Host.CopyFrom, plan.Home); err != nil {
+				return nil, source, err
+			}
+		}
+	}
+	if source.Path != "" && within(plan.Home, source.Path) {
+		return nil, source, api.Errorf(api.KindRequest, "a copy of %s would hold your whole home, credentials included", source.Path).
+			WithFix("pick the folder of one project")
+	}
+	return record, source, nil
+}
+
+// seedFolder resolves a Charter's host.copy_from.
+func (s *Service) seedFolder(record *store.Task, copyFrom, home string) (string, error) {
+	if copyFrom == "" {
+		return "", nil
+	}
+	if !record.Trusted {
+		return "", api.Errorf(api.KindPolicy, "%s would copy %s into the sandbox, and is not trusted", record.Charter.Path, copyFrom).
+			WithFix("read it, then run `runeward trust %s`", record.Charter.Name)
+	}
+	if rest, ok := strings.CutPrefix(copyFrom, "~/"); ok {
+		copyFrom = filepath.Join(home, rest)
+	}
+	if !filepath.IsAbs(copyFrom) {
+		dir := filepath.Dir(record.Charter.Path)
+		if record.Charter.InProject {
+			dir = filepath.Dir(dir)
+		}
+		copyFrom = filepath.Join(dir, copyFrom)
+	}
+	copyFrom = filepath.Clean(copyFrom)
+	return copyFrom, s.checkFolder(copyFrom)
+}
+
+// unusedID returns an id that no task of any owner has.
+func (s *Service) unusedID() string {
+	for {
+		id := workspace.NewName(4)
+		if !slices.ContainsFunc(s.everyAccount(), func(a *account) bool { return a.byID(id) != nil }) {
+			return id
+		}
+	}
+}
+
+// buildRequest asks for a base of the folder as it is now. It needs the folder's lock.
+func (s *Service) buildRequest(a *account, folder files.Folder) (files.CreateRequest, error) {
+	space, err := s.Layout.Space()
+	shared, _ := store.Bases.Get(s.Store, a.uid, store.BaseKey(folder))
+	return files.CreateRequest{Folder: folder, Latest: shared.Base, Reserve: space.Reserve()}, err
+}
+
+// adopt switches a record to new layers, and offers their base to the folder's next task.
+func adopt(tx *bbolt.Tx, record *store.Task, folder files.Folder, built files.Built) error {
+	record.Copy = built.Copy
+	return store.Bases.Put(tx, record.User.UID, store.BaseKey(folder), store.SharedBase{Base: built.Latest, Used: time.Now()})
+}

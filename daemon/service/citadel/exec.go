@@ -1,0 +1,248 @@
+package citadel
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/charter"
+	"github.com/runeward/runeward/daemon/chronicle"
+	"github.com/runeward/runeward/daemon/policy"
+	"github.com/runeward/runeward/daemon/worker/files"
+	"github.com/runeward/runeward/daemon/worker/hostview"
+)
+
+// maxHoles bounds each list of [api.Holes].
+const maxHoles = 64
+
+// Attachment is a door's side of a running command.
+type Attachment interface {
+	// Started hands over the command's streams, which stay the service's to close.
+	Started(started api.Started, streams []*os.File) error
+	// Signals yields the numbers of signals for the command.
+	Signals() <-chan int
+	// RunUnconfined has the caller run the command itself, and returns its exit code.
+	RunUnconfined(ctx context.Context, where api.Unconfined) (int, error)
+}
+
+// execution is one command on its way through the service.
+type execution struct {
+	*Service
+	caller     Caller
+	request    api.ExecRequest
+	attachment Attachment
+	citadel    *citadel
+	terms      terms
+	layout     layout
+}
+
+// Exec judges, records and runs a command, and reports on it.
+func (s *Service) Exec(caller Caller, request api.ExecRequest, attachment Attachment) (api.ExecResult, error) {
+	if request.Holes.NoSandbox {
+		request.Holes = api.Holes{NoSandbox: true}
+	}
+	if err := s.checkExec(request); err != nil {
+		return api.ExecResult{}, err
+	}
+	c, fresh, err := s.findOrCreate(caller, request)
+	if err != nil {
+		return api.ExecResult{}, err
+	}
+	e := &execution{Service: s, caller: caller, request: request, attachment: attachment, citadel: c}
+	verdict, err := e.judge()
+	if err != nil {
+		return api.ExecResult{}, err
+	}
+	began := time.Now()
+	result, err := e.run(!fresh && request.Task.Name == "")
+
+	ended := c.event(caller, verdict.Tool, verdict.Action, "phase", "exit", "reason", result.Stopped)
+	ended.ExitCode, ended.Duration = result.ExitCode, time.Since(began)
+	if err != nil {
+		ended.Verdict, ended.ExitCode, ended.Meta["reason"] = "error", -1, err.Error()
+	}
+	s.Chronicle.Witness(ended)
+	return result, err
+}
+
+func (s *Service) checkExec(request api.ExecRequest) error {
+	holes := request.Holes
+	switch {
+	case len(request.Argv) == 0 || request.Argv[0] == "":
+		return api.Errorf(api.KindRequest, "no command was given").WithFix("put it after --")
+	case slices.ContainsFunc(request.Argv, func(arg string) bool { return strings.ContainsRune(arg, 0) }):
+		return api.Errorf(api.KindRequest, "an argument holds a NUL byte")
+	case holes.NoNetwork && holes.OpenNetwork:
+		return api.Errorf(api.KindRequest, "--no-network and --open-network contradict each other").WithFix("drop one")
+	case max(len(holes.AllowWrite), len(holes.Hide), len(holes.Reveal), len(holes.PassEnv)) > maxHoles:
+		return api.Errorf(api.KindRequest, "an option is repeated more than %d times", maxHoles).WithFix("name a common parent instead")
+	case s.stopping.Err() != nil:
+		return api.Errorf(api.KindCapacity, "the daemon is stopping")
+	}
+	if err := s.checkDisk(); err != nil || holes.NoSandbox {
+		return err
+	}
+	return s.checkIsolation()
+}
+
+// findOrCreate makes a task for a folder that has none, when none is named.
+func (s *Service) findOrCreate(caller Caller, request api.ExecRequest) (c *citadel, fresh bool, err error) {
+	c, err = s.find(caller, request.Task)
+	if request.Task.Name != "" || !request.New && !api.IsKind(err, api.KindNotFound) {
+		return c, false, err
+	}
+	a, err := s.account(caller.UID)
+	if err != nil {
+		return nil, false, err
+	}
+	a.creating.Lock()
+	defer a.creating.Unlock()
+	wanted := api.NewRequest{Folder: request.Task.Cwd, Env: request.Env}
+	if siblings := match(a.live(), request.Task); len(siblings) > 0 {
+		if !request.New {
+			return siblings[0], true, nil // another command has just made it
+		}
+		folder := siblings[0].record().Folder
+		wanted.Folder, wanted.Exclude = folder.Path, folder.Exclude
+	}
+	c, skipped, err := s.create(caller, a, wanted)
+	if err != nil {
+		return nil, false, err
+	}
+	caller.notice("task %s · a new copy of %s", c.id, wanted.Folder)
+	if len(skipped) > 0 {
+		caller.notice("the copy lacks %d paths, such as %s (%s)", len(skipped), skipped[0].Path, skipped[0].Reason)
+	}
+	return c, true, nil
+}
+
+// describeHoles lists the holes as Chronicle metadata: keys alternate with values.
+func describeHoles(holes api.Holes) (meta []string) {
+	lists := map[string][]string{"allow_write": holes.AllowWrite, "hide": holes.Hide, "reveal": holes.Reveal, "env_passed": holes.PassEnv}
+	for key, values := range lists {
+		if len(values) > 0 {
+			meta = append(meta, key, strings.Join(values, "\n"))
+		}
+	}
+	for key, set := range map[string]bool{"no_network": holes.NoNetwork, "open_network": holes.OpenNetwork, "no_sandbox": holes.NoSandbox} {
+		if set {
+			meta = append(meta, key, "true")
+		}
+	}
+	return meta
+}
+
+// judge plans the command's view and records the verdict on it.
+func (e *execution) judge() (chronicle.Entry, error) {
+	c, request := e.citadel, e.request
+	view := e.viewRequest(c.account, c.record().Folder.Path, request.Env, request.Holes)
+	e.layout.holes = request.Holes
+	if err := e.ask(e.caller, c.account, hostview.CallPlan, view, &e.layout.plan); err != nil {
+		return chronicle.Entry{}, err
+	}
+	rules, err := e.policyFor(c, e.layout.plan)
+	if err != nil {
+		return chronicle.Entry{}, err
+	}
+	e.terms, e.layout.readOnly = terms{caller: e.caller, policy: rules.Policy, view: view}, rules.readOnly
+
+	tool, action, decision := charter.ToolTerminal, "attach", rules.JudgeTerminal()
+	if !request.Shell {
+		tool, action, decision = charter.ToolShell, strings.Join(request.Argv, " "), rules.JudgeCommand(request.Argv)
+	} else if len(request.Argv) > 1 && decision.Verdict == policy.Allow {
+		decision = rules.JudgeCommand(request.Argv) // calling a command a shell must not excuse it
+	}
+	if decision.Verdict == policy.Allow && (request.Holes.OpenNetwork || request.Holes.NoSandbox) {
+		if open := rules.JudgeOpenNetwork(); open.Verdict != policy.Allow {
+			decision = open
+		}
+	}
+	event := c.event(e.caller, tool, action, append(describeHoles(request.Holes), "rule", decision.Rule, "reason", decision.Reason)...)
+	event.Args, event.Verdict = request.Argv, string(decision.Verdict)
+	if err := e.Chronicle.Record(event); err != nil {
+		return event, errUnrecorded(err)
+	}
+	if decision.Verdict != policy.Allow {
+		return event, refusal(decision)
+	}
+	for _, notice := range e.layout.plan.Notices {
+		e.caller.notice("%s", notice)
+	}
+	return event, nil
+}
+
+func refusal(decision policy.Decision) error {
+	kind, cause := api.KindPolicy, policy.ReasonDenied
+	if decision.Verdict == policy.Ask {
+		kind, cause = api.KindApproval, policy.ReasonApproval
+	}
+	if decision.Reason != "" && decision.Reason != cause {
+		cause += ": " + decision.Reason
+	}
+	return api.Errorf(kind, "%s", cause)
+}
+
+func (e *execution) run(catchUp bool) (result api.ExecResult, err error) {
+	c := e.citadel
+	if err := e.lockSettled(e.caller, c); err != nil {
+		return result, err
+	}
+	defer c.mu.Unlock()
+	if catchUp {
+		if err := e.catchUp(e.caller, c); err != nil {
+			return result, err
+		}
+	}
+	if e.request.Holes.NoSandbox {
+		result, err = e.runUnconfined()
+	} else {
+		result, err = e.runConfined()
+	}
+	c.restartIdleTimer()
+	result.Task = c.describe()
+	if err != nil || c.record().Folder.Path == "" {
+		return result, err
+	}
+	if status, err := e.status(e.caller, c, e.request.ReportLimit, files.DriftNone); err != nil {
+		result.ReportError = err.Error()
+	} else {
+		result.Changes = &status.Changes
+	}
+	return result, nil
+}
+
+// whileRunning gives up c.mu for as long as a command runs.
+func (c *citadel) whileRunning(command func()) {
+	c.running.Add(1)
+	c.mu.Unlock()
+	command()
+	c.mu.Lock()
+	c.running.Add(-1)
+}
+
+func (e *execution) runUnconfined() (result api.ExecResult, err error) {
+	c := e.citadel
+	if err := c.expose(e.caller); err != nil {
+		return result, err
+	}
+	where := api.Unconfined{Task: c.describe(), Dir: c.disk.Path()}
+	if dir := filepath.Join(where.Dir, e.subdirectory()); c.disk.HasDir(e.subdirectory()) {
+		where.Dir = dir
+	}
+	c.whileRunning(func() { result.ExitCode, err = e.attachment.RunUnconfined(e.stopping, where) })
+	c.touched = true
+	return result, err
+}
+
+// subdirectory is the caller's place in the folder, where its command starts in the copy.
+func (e *execution) subdirectory() string {
+	folder, cwd := e.citadel.record().Folder.Path, filepath.Clean(e.request.Task.Cwd)
+	if relative, ok := strings.CutPrefix(cwd, folder+"/"); ok && folder != "" {
+		return relative
+	}
+	return "."
+}

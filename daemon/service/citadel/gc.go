@@ -1,0 +1,161 @@
+package citadel
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/store"
+	"github.com/runeward/runeward/daemon/workspace"
+)
+
+const (
+	// tidyDelay lets a burst of work finish before its leavings are deleted.
+	tidyDelay    = 10 * time.Second
+	tidyInterval = time.Hour
+)
+
+func (s *Service) tidySoon() {
+	select {
+	case s.tidyDue <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Service) tidyForever() {
+	for {
+		select {
+		case <-s.stopping.Done():
+			return
+		case <-time.After(tidyDelay):
+		}
+		for _, a := range s.everyAccount() {
+			cutoff := time.Now().Add(-s.config.Load().Retention)
+			if _, err := s.collect(a, cutoff, cutoff); err != nil {
+				slog.Warn("delete unused layers", "uid", a.uid, "error", err)
+			}
+		}
+		select {
+		case <-s.stopping.Done():
+			return
+		case <-s.tidyDue:
+		case <-time.After(tidyInterval):
+		}
+	}
+}
+
+// GC deletes at once what the daemon would delete in time, and the bases that no task uses.
+func (s *Service) GC(caller Caller, request api.GCRequest) (api.GCResult, error) {
+	a, err := s.account(caller.UID)
+	if err != nil {
+		return api.GCResult{}, err
+	}
+	before, err := s.Layout.Space()
+	if err != nil {
+		return api.GCResult{}, err
+	}
+	cutoff := time.Now()
+	if !request.Discards {
+		cutoff = cutoff.Add(-s.config.Load().Retention)
+	}
+	result, err := s.collect(a, cutoff, time.Now())
+	if after, err := s.Layout.Space(); err == nil && result.Layers > 0 {
+		result.Bytes = max(after.Free-before.Free, 0)
+	}
+	return result, err
+}
+
+// collect forgets discards and unused bases from before the cutoffs, then
+// deletes whatever no record names.
+func (s *Service) collect(a *account, discardCutoff, baseCutoff time.Time) (result api.GCResult, err error) {
+	a.collecting.Lock()
+	defer a.collecting.Unlock()
+	_, damagedBases, err := store.Bases.All(s.Store, a.uid)
+	if err != nil {
+		return result, err
+	}
+	if damaged := len(a.damaged) + len(damagedBases); damaged > 0 {
+		result.Warnings = []string{fmt.Sprintf("nothing was deleted: %d records are unreadable and may name any layer", damaged)}
+		return result, nil
+	}
+	for _, c := range a.list() {
+		expired, err := s.expire(c, discardCutoff)
+		if err != nil {
+			return result, err
+		}
+		result.Discards += expired
+	}
+	// Waiting for the lock would hold up every new task behind one long copy.
+	if !a.layers.TryLock() {
+		s.tidySoon()
+		result.Warnings = []string{"a copy or commit is under way; its leavings go when it has finished"}
+		return result, nil
+	}
+	var unnamed []string
+	unnamed, result.Layers, err = s.unnamed(a, baseCutoff)
+	a.layers.Unlock()
+	for _, path := range unnamed {
+		if s.stopping.Err() == nil {
+			err = errors.Join(err, workspace.Delete(path))
+		}
+	}
+	return result, err
+}
+
+// expire forgets what a task has kept since before the cutoff, and counts it.
+func (s *Service) expire(c *citadel, cutoff time.Time) (int, error) {
+	old := func(d store.Discard) bool { return d.Time.Before(cutoff) }
+	gone := func() bool { return c.removed() && c.record().Removed.Before(cutoff) }
+	if !gone() && !slices.ContainsFunc(c.record().Discards, old) {
+		return 0, nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.disk.Wait()
+	event := c.event(s.onBehalfOf(c), "workspace", "expire")
+	if gone() {
+		err := s.transact(func(tx *bbolt.Tx) error { return store.Tasks.Delete(tx, c.account.uid, c.id) }, event)
+		if err != nil {
+			return 0, err
+		}
+		c.account.mu.Lock()
+		defer c.account.mu.Unlock()
+		delete(c.account.tasks, c.id)
+		return 1, nil
+	}
+	before := len(c.record().Discards)
+	err := c.update(func(_ *bbolt.Tx, next *store.Task) error {
+		next.Discards = slices.DeleteFunc(next.Discards, old)
+		return nil
+	}, event)
+	return before - len(c.record().Discards), err
+}
+
+// unnamed needs a.layers.
+func (s *Service) unnamed(a *account, baseCutoff time.Time) (paths []string, layerCount int, err error) {
+	layers, tasks, folders := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	for _, c := range a.list() {
+		record := c.record()
+		tasks[c.id], folders[store.BaseKey(record.Folder)] = true, true
+		for _, layer := range record.Layers() {
+			layers[layer] = true
+		}
+	}
+	bases, _, err := store.Bases.All(s.Store, a.uid)
+	if err != nil {
+		return nil, 0, err
+	}
+	for key, shared := range bases {
+		if folders[key] || shared.Used.After(baseCutoff) {
+			layers[shared.Base.Full], layers[shared.Base.Delta] = true, true
+		} else if err := s.transact(func(tx *bbolt.Tx) error { return store.Bases.Delete(tx, a.uid, key) }); err != nil {
+			return nil, 0, err
+		}
+	}
+	return s.Layout.Unnamed(a.uid, layers, tasks)
+}

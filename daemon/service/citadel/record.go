@@ -1,0 +1,58 @@
+package citadel
+
+import (
+	"fmt"
+	"slices"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/chronicle"
+	"github.com/runeward/runeward/daemon/policy"
+)
+
+// callerEvent starts a Chronicle entry for something that is allowed. Meta
+// alternates keys and values, and an empty value is left out.
+func callerEvent(caller Caller, tool, action string, meta ...string) chronicle.Entry {
+	entry := chronicle.Entry{
+		Owner: caller.UID, Tool: tool, Action: action, Verdict: string(policy.Allow), ExitCode: -1,
+		Meta: map[string]string{"actor": fmt.Sprintf("uid:%d", caller.UID)},
+	}
+	for pair := range slices.Chunk(append(meta, "request_id", caller.RequestID), 2) {
+		if pair[1] != "" {
+			entry.Meta[pair[0]] = pair[1]
+		}
+	}
+	return entry
+}
+
+// transact stores a change and the events that tell of it, or neither.
+func (s *Service) transact(change func(*bbolt.Tx) error, events ...chronicle.Entry) error {
+	return s.Store.Update(func(tx *bbolt.Tx) error {
+		for _, event := range events {
+			if err := s.Chronicle.RecordIn(tx, event); err != nil {
+				return err
+			}
+		}
+		return change(tx)
+	})
+}
+
+func errUnrecorded(err error) error {
+	return api.Errorf(api.KindEnvironment, "nothing ran, because it could not be recorded: %v", err).
+		WithFix("free space on the state directory's disk; `runeward doctor` shows it")
+}
+
+// ExportChronicle returns a task's signed events. A removed task's remain.
+func (s *Service) ExportChronicle(caller Caller, ref api.TaskRef) ([]byte, error) {
+	c, err := s.findAsAdmin(caller, ref)
+	if api.IsKind(err, api.KindNotFound) && ref.Name != "" {
+		if a, _ := s.account(caller.UID); a != nil && len(match(a.list(), ref)) == 1 {
+			c, err = match(a.list(), ref)[0], nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.Chronicle.Export(c.id)
+}

@@ -1,0 +1,221 @@
+package citadel
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/client/wire"
+	"github.com/runeward/runeward/daemon/identity"
+	"github.com/runeward/runeward/daemon/sandbox"
+	"github.com/runeward/runeward/daemon/sandbox/mount"
+	"github.com/runeward/runeward/daemon/sandbox/network"
+	"github.com/runeward/runeward/daemon/worker"
+	"github.com/runeward/runeward/daemon/worker/hostview"
+	"github.com/runeward/runeward/daemon/worker/proxy"
+	"github.com/runeward/runeward/daemon/workspace"
+)
+
+// room is one sandbox of a task, with its proxy. Its fields belong to citadel.mu.
+type room struct {
+	shape    string // equal for commands that can share it
+	commands int
+	sandbox  *sandbox.Sandbox
+	shelf    *mount.Shelf
+	gate     *gate
+	session  *proxy.Session // nil with no network
+	leases   []*worker.Lease
+	reason   atomic.Pointer[string]
+}
+
+// layout is all that decides how a command's sandbox is built.
+type layout struct {
+	plan     hostview.Plan
+	holes    api.Holes
+	readOnly bool
+}
+
+func (l layout) shape(user identity.User) string {
+	p := l.plan
+	return fmt.Sprintf("%s %t %q %q %v %q %q %q", user.Key(), l.readOnly, p.User, p.Home, p.Mounts, p.Hidden, p.Links, p.GitConfig)
+}
+
+func (l layout) networkMode() network.Mode {
+	switch {
+	case l.holes.NoNetwork:
+		return network.None
+	case l.holes.OpenNetwork:
+		return network.Open
+	}
+	return network.Proxied
+}
+
+// viewRequest describes a caller to its worker. The real folders of its other
+// tasks stay out of sight, as does all that leads to the daemon.
+func (s *Service) viewRequest(a *account, folder string, env []string, holes api.Holes) hostview.Request {
+	others := map[string]bool{}
+	for _, c := range a.live() {
+		others[c.record().Folder.Path] = true
+	}
+	delete(others, folder)
+	delete(others, "")
+	for _, revealed := range slices.Concat(holes.Reveal, holes.AllowWrite) {
+		maps.DeleteFunc(others, func(other string, _ bool) bool { return within(revealed, other) })
+	}
+	private := append([]string{s.StateDir, s.Socket}, slices.Sorted(maps.Keys(others))...)
+	return hostview.Request{Env: env, Folder: folder, Holes: holes, Private: private}
+}
+
+// enterRoom returns a sandbox for one command. It needs c.mu.
+func (c *citadel) enterRoom(caller Caller, wanted layout) (*room, error) {
+	shape, shared := wanted.shape(caller.User), len(describeHoles(wanted.holes)) == 0
+	if r := c.resident; shared && r != nil {
+		if r.shape == shape && r.healthy() {
+			r.commands++
+			return r, nil
+		}
+		c.resident = nil
+		if r.commands == 0 {
+			c.logFailure("replace the sandbox", c.closeRoom(r))
+		}
+	}
+	r := &room{shape: shape, commands: 1, shelf: c.service.Sandboxes.Stage.NewShelf(), gate: &gate{citadel: c}}
+	c.rooms = append(c.rooms, r)
+	if err := c.buildRoom(caller, r, wanted); err != nil {
+		c.logFailure("clear a half-built sandbox", c.closeRoom(r))
+		if _, explained := errors.AsType[*api.Error](err); explained {
+			return nil, err
+		}
+		return nil, api.Errorf(api.KindEnvironment, "nothing ran, because the sandbox could not be built: %v", err).
+			WithFix("`runeward doctor` checks this host")
+	}
+	if shared {
+		c.resident = r
+	}
+	c.awake.Store(true)
+	return r, nil
+}
+
+func (c *citadel) buildRoom(caller Caller, r *room, wanted layout) error {
+	s, owner := c.service, c.account.owner(caller.User)
+	// Every command ends with a report, so an awake task keeps its files worker.
+	lease, err := s.filesWorker(caller, c.account)
+	if err != nil {
+		return err
+	}
+	r.leases = append(r.leases, lease)
+	r.sandbox, err = s.Sandboxes.Start(sandbox.Spec{
+		Task: c.id, Hostname: c.hostname(), Owner: owner, Network: wanted.networkMode(), Limits: s.config.Load().PerUser,
+		Furnish: func() (mount.View, []string, error) { return c.furnish(caller, r, wanted) },
+	})
+	if err != nil || wanted.holes.NoNetwork {
+		return err
+	}
+	if lease, err = s.Workers.Acquire(worker.Proxy, owner.ProxyUser(), nil); err != nil {
+		return err
+	}
+	r.leases = append(r.leases, lease)
+	r.session, err = proxy.Attach(lease.Conn, r.sandbox.Network.Listeners, wanted.holes.OpenNetwork, r.gate)
+	return err
+}
+
+func (c *citadel) hostname() string { return "runeward-" + c.id }
+
+func (c *citadel) furnish(caller Caller, r *room, wanted layout) (mount.View, []string, error) {
+	plan, owner := wanted.plan, c.account.owner(caller.User)
+	if err := c.disk.Mount(owner, c.record().Copy); err != nil {
+		return mount.View{}, nil, err
+	}
+	var indexes []int
+	opened, err := c.service.askForFiles(caller, c.account, hostview.CallOpen, plan.Mounts, &indexes)
+	if err != nil {
+		return mount.View{}, nil, err
+	}
+	defer wire.CloseFiles(opened)
+	furnishing := workspace.Furnishing{
+		Owner: owner, Home: plan.Home, Workdir: c.record().Workdir, ReadOnly: wanted.readOnly, Shelf: r.shelf,
+		Absent: slices.DeleteFunc(slices.Clone(plan.Hidden), func(path string) bool { return slices.Contains(wanted.holes.Hide, path) }),
+		Notice: func(text string) { caller.notice("%s", text) },
+	}
+	for i, index := range indexes {
+		if i >= len(opened) || index < 0 || index >= len(plan.Mounts) {
+			return mount.View{}, nil, errors.New("the files worker opened something that was not planned")
+		}
+		furnishing.Sources = append(furnishing.Sources, workspace.Source{Mount: plan.Mounts[index], File: opened[i]})
+	}
+	view, writable, err := c.disk.Furnish(furnishing)
+	view.Links, view.Hidden, view.Etc = plan.Links, plan.Hidden, c.etcFiles(owner.Inside(), plan)
+	return view, writable, err
+}
+
+// etcFiles are laid over the host's /etc.
+func (c *citadel) etcFiles(user identity.User, plan hostview.Plan) map[string]string {
+	etc := map[string]string{
+		"resolv.conf": network.ResolvConf,
+		"hostname":    c.hostname() + "\n",
+		"hosts":       "127.0.0.1 localhost " + c.hostname() + "\n::1 localhost ip6-localhost ip6-loopback\n",
+		"gitconfig":   plan.GitConfig,
+	}
+	// A directory service's socket is out of reach inside, so its user needs a local entry.
+	accounts, _ := os.ReadFile("/etc/passwd")
+	if !strings.Contains(string(accounts), fmt.Sprintf(":x:%d:", user.UID)) && plan.User != "" {
+		etc["passwd"] = fmt.Sprintf("%s%s:x:%d:%d::%s:/bin/sh\n", accounts, plan.User, user.UID, user.GID, plan.Home)
+	}
+	return etc
+}
+
+func (r *room) healthy() bool {
+	select {
+	case <-r.sandbox.Exited():
+		return false
+	case <-r.session.Done():
+		return false
+	default:
+		return true
+	}
+}
+
+// endBecause says why the room's commands are about to end. The first reason stands.
+func (r *room) endBecause(reason string) { r.reason.CompareAndSwap(nil, &reason) }
+
+// leaveRoom follows a command's end. It needs c.mu.
+func (c *citadel) leaveRoom(r *room) {
+	if r.commands--; r.commands == 0 && r != c.resident {
+		c.logFailure("remove a sandbox", c.closeRoom(r))
+	}
+}
+
+// closeRoom needs c.mu, and does nothing to a room that is closed.
+func (c *citadel) closeRoom(r *room) error {
+	if !slices.Contains(c.rooms, r) {
+		return nil
+	}
+	c.rooms = slices.DeleteFunc(c.rooms, func(other *room) bool { return other == r })
+	c.awake.Store(len(c.rooms) > 0)
+	if c.resident == r {
+		c.resident = nil
+	}
+	var errs []error
+	if r.sandbox != nil {
+		errs = append(errs, r.sandbox.Close())
+	}
+	if r.session != nil {
+		_ = r.session.Close()
+	}
+	for _, lease := range r.leases {
+		lease.Release()
+	}
+	return errors.Join(append(errs, r.shelf.Close())...)
+}
+
+func (c *citadel) closeRooms() (err error) {
+	for len(c.rooms) > 0 {
+		err = errors.Join(err, c.closeRoom(c.rooms[0]))
+	}
+	return err
+}

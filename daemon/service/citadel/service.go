@@ -1,0 +1,147 @@
+// Package citadel is what every door calls: it makes tasks, runs commands in
+// them, and commits or discards their work.
+//
+// A record reaches disk before the caller hears of it, and names only layers
+// that are already durable. A verdict is in the Chronicle before its action starts.
+//
+// Lock order: account.creating or collecting, citadel.mu, the folder's lock, account.layers,
+// account.admitting, then Service.mu or account.mu, which are held only briefly.
+package citadel
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/chronicle"
+	"github.com/runeward/runeward/daemon/hostconfig"
+	"github.com/runeward/runeward/daemon/identity"
+	"github.com/runeward/runeward/daemon/sandbox"
+	"github.com/runeward/runeward/daemon/store"
+	"github.com/runeward/runeward/daemon/worker"
+	"github.com/runeward/runeward/daemon/workspace"
+)
+
+// Parts are the mechanisms that the service directs.
+type Parts struct {
+	StateDir  string
+	Socket    string
+	Store     *store.Store
+	Chronicle *chronicle.Chronicle
+	Layout    *workspace.Layout
+	Sandboxes *sandbox.Manager
+	Workers   *worker.Pool
+}
+
+// Service is safe for concurrent use.
+type Service struct {
+	Parts
+	config      atomic.Pointer[hostconfig.Config]
+	protections []api.Check
+
+	// stopping ends when the daemon is told to stop; background counts what must finish first.
+	stopping   context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
+	tidyDue    chan struct{}
+
+	mu       sync.Mutex
+	accounts map[uint32]*account
+}
+
+// Caller is who asks, and the way back to them.
+type Caller struct {
+	identity.User
+	RequestID string
+	// Context ends when the caller hangs up.
+	Context context.Context
+	// Emit sends an event. It must tolerate a caller that has gone.
+	Emit func(kind string, body any)
+}
+
+func (c Caller) notice(format string, args ...any) {
+	c.Emit(api.EventNotice, fmt.Sprintf(format, args...))
+}
+
+// New loads the records and settles every commit that a crash interrupted.
+func New(parts Parts, config *hostconfig.Config) (*Service, error) {
+	s := &Service{
+		Parts: parts, protections: parts.Sandboxes.Protections(),
+		tidyDue: make(chan struct{}, 1), accounts: map[uint32]*account{},
+	}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	slots, err := s.Store.Slots()
+	if err != nil {
+		return nil, fmt.Errorf("read the owners: %w", err)
+	}
+	for uid, slot := range slots {
+		if s.accounts[uid], err = s.loadAccount(uid, slot); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.Configure(config); err != nil {
+		return nil, err
+	}
+	for _, c := range s.everyTask() {
+		if err := s.settlePending(s.onBehalfOf(c), c); err != nil {
+			slog.Error("settle an interrupted commit", "task", c.id, "error", err)
+		}
+	}
+	s.background.Go(s.tidyForever)
+	return s, nil
+}
+
+// Configure applies the administrator's settings.
+func (s *Service) Configure(config *hostconfig.Config) error {
+	if err := s.Sandboxes.LimitAll(config.Host); err != nil {
+		return err
+	}
+	s.config.Store(config)
+	return nil
+}
+
+// onBehalfOf is the caller for work that the daemon does on a task by itself.
+func (s *Service) onBehalfOf(c *citadel) Caller {
+	return Caller{User: c.record().User, Context: context.Background(), Emit: func(_ string, body any) {
+		if notice, ok := body.(string); ok {
+			slog.Warn(notice, "task", c.id)
+		}
+	}}
+}
+
+func (s *Service) everyAccount() []*account {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.accounts))
+}
+
+func (s *Service) everyTask() (all []*citadel) {
+	for _, owner := range s.everyAccount() {
+		all = append(all, owner.list()...)
+	}
+	return all
+}
+
+// Interrupt ends running commands, telling their callers why, and refuses new
+// ones. Commits go on.
+func (s *Service) Interrupt() { s.stop() }
+
+// Close puts every task to sleep. The doors have closed, and their calls have returned.
+func (s *Service) Close() {
+	s.stop()
+	var sleeping sync.WaitGroup
+	for _, c := range s.everyTask() {
+		sleeping.Go(func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.shutDown()
+		})
+	}
+	sleeping.Wait()
+	s.background.Wait()
+}
