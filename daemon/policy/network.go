@@ -21,6 +21,9 @@ var publicRegistries = []string{
 	"repo.maven.apache.org", "repo1.maven.org",
 }
 
+// ReasonUnlisted is why a host that no rule names asks.
+const ReasonUnlisted = "no rule lets it pass"
+
 // Endpoint is a normalised host and a port.
 type Endpoint struct {
 	Host string
@@ -98,7 +101,7 @@ func (g Grants) judge(host string, port uint16) Decision {
 	if g.Registries != nil && slices.Contains(g.Registries(), Endpoint{host, port}) {
 		return Decision{Verdict: Allow, Rule: RuleRegistries, AllowPrivate: true}
 	}
-	return Decision{Verdict: Ask, Rule: RuleUnlisted, Reason: "no rule lets it pass", Grantable: true}
+	return Decision{Verdict: Ask, Rule: RuleUnlisted, Reason: ReasonUnlisted, Grantable: true}
 }
 
 // JudgeOpenNetwork judges running a command whose connections nobody judges.

@@ -78,6 +78,7 @@ func openTerminal(shape api.Stdio) (master, terminal *os.File, err error) {
 	err = errors.Join(
 		unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0),
 		unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: shape.Rows, Col: shape.Cols}),
+		eraseWholeCharacters(fd),
 	)
 	if err != nil {
 		return master, nil, fmt.Errorf("set up a terminal: %w", err)
@@ -87,4 +88,14 @@ func openTerminal(shape api.Stdio) (master, terminal *os.File, err error) {
 		return master, nil, fmt.Errorf("open a terminal's far end: %w", errno)
 	}
 	return master, os.NewFile(peer, "terminal"), nil
+}
+
+// eraseWholeCharacters sets IUTF8, as terminal emulators do and the kernel does not.
+func eraseWholeCharacters(master int) error {
+	modes, err := unix.IoctlGetTermios(master, unix.TCGETS)
+	if err != nil {
+		return err
+	}
+	modes.Iflag |= unix.IUTF8
+	return unix.IoctlSetTermios(master, unix.TCSETS, modes)
 }

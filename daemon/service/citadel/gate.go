@@ -100,7 +100,7 @@ func (g *gate) Judge(host string, port uint16) proxy.Verdict {
 		}
 		refusal.Detail = "it could not be recorded"
 	}
-	if decision.Verdict == policy.Ask && decision.Reason == policy.ReasonApproval {
+	if decision.Verdict == policy.Ask && decision.Reason == policy.ReasonUnlisted {
 		refusal.Detail = "would wait for approval; the command line asks no one"
 	}
 	if decision.Grantable {

@@ -64,11 +64,10 @@ func (s *Service) viewRequest(a *account, folder string, env []string, holes api
 	}
 	delete(others, folder)
 	delete(others, "")
-	for _, revealed := range slices.Concat(holes.Reveal, holes.AllowWrite) {
-		maps.DeleteFunc(others, func(other string, _ bool) bool { return within(revealed, other) })
+	return hostview.Request{
+		Env: env, Folder: folder, Holes: holes,
+		Private: []string{s.StateDir, s.Socket}, Projects: slices.Sorted(maps.Keys(others)),
 	}
-	private := append([]string{s.StateDir, s.Socket}, slices.Sorted(maps.Keys(others))...)
-	return hostview.Request{Env: env, Folder: folder, Holes: holes, Private: private}
 }
 
 // enterRoom returns a sandbox for one command. It needs c.mu.
