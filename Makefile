@@ -3,7 +3,7 @@ BIN     ?= bin
 TAGS    ?=
 
 MODULE := github.com/runeward/runeward
-BUILD  := go build -trimpath -tags 'urfave_cli_no_docs $(TAGS)' -ldflags '-s -w -X $(MODULE)/client/api.Version=$(VERSION)'
+BUILD  := go build -trimpath -tags 'urfave_cli_no_docs runc_nocriu $(TAGS)' -ldflags '-s -w -X $(MODULE)/client/api.Version=$(VERSION)'
 
 .PHONY: build
 build:

@@ -12,6 +12,7 @@ import (
 	_ "github.com/opencontainers/runc/libcontainer/nsenter" // enters namespaces before Go starts threads
 	"golang.org/x/sys/unix"
 
+	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/sandbox/cgroup"
 	"github.com/runeward/runeward/daemon/sandbox/guest"
 	"github.com/runeward/runeward/daemon/sandbox/mount"
@@ -40,10 +41,9 @@ func (s *Sandbox) containerConfig() *configs.Config {
 			Inheritable: capabilities, Ambient: capabilities,
 		},
 		Mounts: []*configs.Mount{
-			// For libcontainer's own use. The bind stops it from making devices.
 			{Device: "proc", Source: "proc", Destination: "/proc", Flags: procFlags},
+			// This stops libcontainer from making devices, which the view brings.
 			{Device: "bind", Source: mount.Root + "/dev", Destination: "/dev", Flags: unix.MS_BIND},
-			{Device: "proc", Source: "proc", Destination: mount.ViewDir + "/proc", Flags: procFlags},
 		},
 	}
 	if owner := s.spec.Owner; owner.Shifted() {
@@ -55,7 +55,20 @@ func (s *Sandbox) containerConfig() *configs.Config {
 	return config
 }
 
-// startContainer runs on the thread whose mount namespace holds the view.
+func (s *Sandbox) startInit() error {
+	program, err := s.manager.Stage.Clone(s.manager.program, mount.Options{ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	var link *os.File
+	if s.control, link, err = wire.Pair(); err != nil {
+		return err
+	}
+	defer link.Close()
+	return mount.WithBareRoot(program, func() error { return s.startContainer(link) })
+}
+
 func (s *Sandbox) startContainer(link *os.File) error {
 	container, err := libcontainer.Create(s.manager.containersDir(), s.name, s.containerConfig())
 	if err != nil {
@@ -77,11 +90,19 @@ func (s *Sandbox) startContainer(link *os.File) error {
 	if err := container.Start(process); err != nil {
 		return err
 	}
+	// Before the wait below can reap init, and its pid can mean another process.
+	pid, err := process.Pid()
+	if err == nil {
+		s.mounts, err = os.Open(fmt.Sprintf("/proc/%d/ns/mnt", pid))
+	}
 	s.exited = make(chan struct{})
 	go func() {
 		defer close(s.exited)
 		_, _ = process.Wait()
 	}()
+	if err != nil {
+		return err
+	}
 	return container.Exec()
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/opencontainers/runc/libcontainer"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/identity"
@@ -18,7 +19,6 @@ import (
 	"github.com/runeward/runeward/daemon/sandbox/mount"
 	"github.com/runeward/runeward/daemon/sandbox/network"
 	"github.com/runeward/runeward/internal/failpoint"
-	"github.com/runeward/runeward/internal/osthread"
 )
 
 const confineTimeout = 30 * time.Second
@@ -44,6 +44,7 @@ type Sandbox struct {
 	name      string
 	group     string
 	container *libcontainer.Container
+	mounts    *os.File // init's mount namespace, while the sandbox is being built
 	control   *wire.Conn
 	exited    chan struct{} // closed when init has been reaped
 
@@ -70,37 +71,45 @@ func (m *Manager) Start(spec Spec) (*Sandbox, error) {
 
 func ownerGroup(uid uint32) string { return fmt.Sprintf("user-%d", uid) }
 
+// build starts init and assembles its view side by side. Init does nothing
+// until it is told to confine itself, by which time it has both.
 func (s *Sandbox) build() error {
-	var networkErr error
-	var parallel sync.WaitGroup
-	parallel.Go(func() { s.Network, networkErr = s.manager.network.Create(s.spec.Network) })
-	view, writable, err := s.spec.Furnish()
-	defer view.Close()
-	parallel.Wait()
-	if err = errors.Join(err, networkErr); err != nil {
+	makeNetwork := sync.OnceValue(func() (err error) {
+		s.Network, err = s.manager.network.Create(s.spec.Network)
 		return err
-	}
-	if view.Init, err = s.manager.Stage.Clone(s.manager.program, mount.Options{ReadOnly: true}); err != nil {
-		return err
-	}
-	defer view.Init.Close()
-	view.UID, view.GID = s.spec.Owner.HostIDs()
-
-	var link *os.File
-	if s.control, link, err = wire.Pair(); err != nil {
-		return err
-	}
-	err = osthread.Once(func() error {
-		defer link.Close()
-		if err := mount.Assemble(s.Network.Namespace, view); err != nil {
+	})
+	var tree *os.File
+	var writable []string
+	var steps errgroup.Group
+	steps.Go(func() error {
+		if err := makeNetwork(); err != nil {
+			return err
+		}
+		return s.startInit()
+	})
+	steps.Go(func() (err error) {
+		var view mount.View
+		view, writable, err = s.spec.Furnish()
+		defer view.Close()
+		if err = errors.Join(err, makeNetwork()); err != nil {
+			return err
+		}
+		view.UID, view.GID = s.spec.Owner.HostIDs()
+		if tree, err = mount.Assemble(s.Network.Namespace, view); err != nil {
 			return fmt.Errorf("assemble the view: %w", err)
 		}
-		return s.startContainer(link)
+		return nil
 	})
+	err := steps.Wait()
+	defer tree.Close()
+	defer s.mounts.Close()
 	if err != nil {
 		return err
 	}
 	failpoint.Hit("sandbox-started")
+	if err := mount.Install(s.mounts, tree); err != nil {
+		return fmt.Errorf("install the view: %w", err)
+	}
 	return s.confine(writable)
 }
 

@@ -27,15 +27,14 @@ type Options struct {
 // Clone returns a detached bind mount of source, which must belong to the
 // calling thread's mount namespace.
 func Clone(source *os.File, options Options) (*os.File, error) {
-	flags := uint(unix.AT_EMPTY_PATH)
+	var depth uint
 	if options.Recursive {
-		flags |= unix.AT_RECURSIVE
+		depth = unix.AT_RECURSIVE
 	}
-	fd, err := unix.OpenTree(int(source.Fd()), "", flags|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	clone, err := cloneTree(source, depth)
 	if err != nil {
-		return nil, fmt.Errorf("clone mount: %w", err)
+		return nil, err
 	}
-	clone := os.NewFile(uintptr(fd), source.Name())
 	attributes := &unix.MountAttr{Attr_set: inert, Propagation: unix.MS_PRIVATE}
 	if options.ReadOnly {
 		attributes.Attr_set |= unix.MOUNT_ATTR_RDONLY
@@ -44,10 +43,18 @@ func Clone(source *os.File, options Options) (*os.File, error) {
 		attributes.Attr_set |= unix.MOUNT_ATTR_IDMAP
 		attributes.Userns_fd = uint64(options.IDMap.Fd())
 	}
-	if err := unix.MountSetattr(fd, "", flags, attributes); err != nil {
+	if err := unix.MountSetattr(int(clone.Fd()), "", unix.AT_EMPTY_PATH|depth, attributes); err != nil {
 		return nil, errors.Join(fmt.Errorf("set mount attributes: %w", err), clone.Close())
 	}
 	return clone, nil
+}
+
+func cloneTree(source *os.File, depth uint) (*os.File, error) {
+	fd, err := unix.OpenTree(int(source.Fd()), "", unix.AT_EMPTY_PATH|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|depth)
+	if err != nil {
+		return nil, fmt.Errorf("clone mount: %w", err)
+	}
+	return os.NewFile(uintptr(fd), source.Name()), nil
 }
 
 // ClonePath is [Clone] for a path that the daemon chose.
@@ -163,16 +170,4 @@ func openResolved(dir *os.File, path string, flags int, resolve uint64) (*os.Fil
 func isDir(file *os.File) bool {
 	info, err := file.Stat()
 	return err == nil && info.IsDir()
-}
-
-// enterOwnNamespace gives the calling thread a private copy of the mount table.
-func enterOwnNamespace() error {
-	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_FS); err != nil {
-		return fmt.Errorf("make mount namespace: %w", err)
-	}
-	unix.Umask(0)
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return fmt.Errorf("make mounts private: %w", err)
-	}
-	return nil
 }

@@ -50,12 +50,8 @@ func buildSkeleton(view View) error {
 		errs = append(errs, showSystemDir(top, dir))
 	}
 	return errors.Join(append(errs,
-		os.Mkdir(Root+"/dev", 0o755),
-		os.Mkdir(Root+"/proc", 0o755),
 		os.Mkdir(Root+sealedDir, 0),
 		unix.Mknod(Root+sealedFile, unix.S_IFREG, 0),
-		unix.Mknod(Root+InitPath, unix.S_IFREG, 0),
-		attachAt(view.Init, Root+InitPath),
 		showEtc(view.Etc),
 		mountAt(top+"/dev/pts", "devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode=0666", "mode=0600", "max=256"),
 		mountAt(top+"/dev/shm", "tmpfs", inert, "mode=1777"),

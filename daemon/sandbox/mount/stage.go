@@ -24,10 +24,7 @@ type Stage struct {
 // NewStage makes the namespace.
 func NewStage() (*Stage, error) {
 	thread, err := osthread.Start(func() error {
-		if err := enterOwnNamespace(); err != nil {
-			return err
-		}
-		if err := mountAt(Root, "tmpfs", inert, "mode=0700"); err != nil {
+		if err := enterScratchRoot(inert); err != nil {
 			return err
 		}
 		// Overlay layers are named by /proc/self/fd.

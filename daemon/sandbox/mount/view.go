@@ -11,18 +11,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
-)
 
-// Root is where a new root is put together, in a mount namespace that nothing
-// else sees. Any uid can reach it, and nothing needs what it covers.
-const Root = "/dev/pts"
-
-// The root that libcontainer pivots into holds only these. Init then changes
-// root to ViewDir, which hides its own program and makes the kernel refuse
-// new user namespaces.
-const (
-	InitPath = "/runeward-init"
-	ViewDir  = "/view"
+	"github.com/runeward/runeward/internal/osthread"
 )
 
 // Graft is a detached mount and its place in the view.
@@ -38,7 +28,6 @@ type Graft struct {
 
 // View is all that a sandbox sees, beyond the system directories.
 type View struct {
-	Init     *os.File // a detached mount of the init program
 	Grafts   []Graft
 	Links    map[string]string
 	Hidden   []string
@@ -53,33 +42,36 @@ func (v View) Close() {
 	}
 }
 
-// Assemble builds the root file system at [Root], in a new
-// mount namespace for the calling thread, which must not outlive that use.
-// The thread also joins network, so that sysfs shows none of the host's links.
-func Assemble(network *os.File, view View) error {
-	if err := unix.Setns(int(network.Fd()), unix.CLONE_NEWNET); err != nil {
-		return fmt.Errorf("enter the network namespace: %w", err)
-	}
-	if err := enterOwnNamespace(); err != nil {
+// Assemble returns the view as one detached tree of mounts. Its sysfs shows
+// the links of the given network namespace, and so none of the host's.
+func Assemble(network *os.File, view View) (tree *os.File, err error) {
+	err = osthread.Once(func() error {
+		if err := unix.Setns(int(network.Fd()), unix.CLONE_NEWNET); err != nil {
+			return fmt.Errorf("enter the network namespace: %w", err)
+		}
+		// The one mount that allows devices. It is read-only before a command runs.
+		if err := enterScratchRoot(unix.MOUNT_ATTR_NOSUID); err != nil {
+			return err
+		}
+		if err := buildSkeleton(view); err != nil {
+			return err
+		}
+		top, err := os.OpenFile(Root+ViewDir, unix.O_PATH, 0)
+		if err != nil {
+			return err
+		}
+		defer top.Close()
+		builder := &viewBuilder{top: top, view: view, private: map[uint64]bool{}}
+		if err := builder.furnish(); err != nil {
+			return err
+		}
+		if err := SetReadOnly(Root, true); err != nil {
+			return err
+		}
+		tree, err = cloneTree(top, unix.AT_RECURSIVE)
 		return err
-	}
-	// The one mount that allows devices. It is read-only before a command runs.
-	if err := mountAt(Root, "tmpfs", unix.MOUNT_ATTR_NOSUID, "mode=0755"); err != nil {
-		return err
-	}
-	if err := buildSkeleton(view); err != nil {
-		return err
-	}
-	top, err := os.OpenFile(Root+ViewDir, unix.O_PATH, 0)
-	if err != nil {
-		return err
-	}
-	defer top.Close()
-	builder := &viewBuilder{top: top, view: view, private: map[uint64]bool{}}
-	if err := builder.furnish(); err != nil {
-		return err
-	}
-	return SetReadOnly(Root, true)
+	})
+	return tree, err
 }
 
 type viewBuilder struct {
