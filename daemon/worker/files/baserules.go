@@ -55,8 +55,7 @@ func readLines(top *tree.Node, paths ...string) (lines []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		plain := strings.ReplaceAll(strings.TrimPrefix(string(text), "\ufeff"), "\r\n", "\n")
-		lines = append(lines, strings.Split(plain, "\n")...)
+		lines = append(lines, strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n")...)
 	}
 	return lines, nil
 }

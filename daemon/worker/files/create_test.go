@@ -128,6 +128,13 @@ func TestRefusedFolders(t *testing.T) {
 	r.wantError(r.refusal(r.request()), api.KindRequest, "levels deep")
 }
 
+func TestFullDisk(t *testing.T) {
+	r := newRig(t)
+	r.run(r.folder.Path, "seq 200 | xargs touch")
+	r.must(unix.Mount("", r.disk, "", unix.MS_REMOUNT, "nr_inodes=300")) // which the check of free space does not foresee
+	r.wantError(r.refusal(r.request()), api.KindEnvironment, "disk is full")
+}
+
 func TestCopyWithoutAFolder(t *testing.T) {
 	r := newRig(t)
 	r.folder = Folder{}

@@ -82,8 +82,8 @@ func (w *worker) sync(daemon *wire.Conn, request RebaseRequest) (Synced, error) 
 type carried struct {
 	from    *tree.Node
 	changes []tree.Pair
-	// renew has the base's files that were copied up and still did not change.
-	// A carried file may be that copy under another name, which overlayfs knows
+	// renew has the base's files that may have been copied up and not changed.
+	// A carried file may be such a copy under another name, which overlayfs knows
 	// by the lower inode. With that inode in sight again, it would confuse the two.
 	renew []string
 }
@@ -103,22 +103,20 @@ func (w *worker) rebuild(daemon *wire.Conn, request CreateRequest, scan *scan, o
 }
 
 // collect goes by what the commit took, not by ignore rules, which it may have changed.
-func (w *worker) collect(work *carried, pair tree.Pair, committed []string) error {
-	if _, taken := slices.BinarySearch(committed, pair.Path); !taken {
-		worthKeeping, err := w.isWorthKeeping(pair)
-		switch {
-		case err != nil:
+func (w *worker) collect(work *carried, pair tree.Pair, committed []string) (err error) {
+	_, taken := slices.BinarySearch(committed, pair.Path)
+	worthKeeping := false
+	if !taken {
+		if worthKeeping, err = w.isWorthKeeping(pair); err != nil {
 			return err
-		case worthKeeping:
-			work.changes = append(work.changes, pair)
-		case pair.Old != nil && !pair.Old.IsDir() && !pair.SameInode():
-			work.renew = append(work.renew, pair.Path)
-		}
-		if !keepsDir(pair) {
-			return nil
 		}
 	}
-	if !pair.New.IsDir() {
+	if worthKeeping {
+		work.changes = append(work.changes, pair)
+	} else if pair.Old != nil && !pair.Old.IsDir() && !pair.SameInode() {
+		work.renew = append(work.renew, pair.Path)
+	}
+	if !pair.New.IsDir() || !taken && !keepsDir(pair) {
 		return nil
 	}
 	return pair.Each(func(inner tree.Pair) error { return w.collect(work, inner, committed) })

@@ -6,6 +6,8 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/worker/git"
 	"github.com/runeward/runeward/daemon/worker/tree"
@@ -68,7 +70,7 @@ func changedInBoth(folder *os.File, changes []change, ignored ignoreRule) (paths
 			continue
 		}
 		diverged, err := hasDiverged(top, c.Pair, ignored)
-		if err != nil && !errors.Is(err, fs.ErrPermission) && !tree.Vanished(err) {
+		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, unix.EXDEV) && !tree.Vanished(err) {
 			return nil, err
 		}
 		if diverged || err != nil {

@@ -105,13 +105,13 @@ func TestProgressComesLateAndCanEndTheCopy(t *testing.T) {
 	}}}
 	must(0, w.advance(4))
 	started := time.Now()
-	stop := w.reportProgress()
+	stop := w.repeat(progressDelay, w.reportProgress)
 	progress := <-heard
-	stop()
+	failure := stop()
 	if waited := time.Since(started); waited < progressDelay || progress != (api.Progress{Bytes: 4, TotalBytes: 9}) {
 		t.Errorf("got %+v after %v", progress, waited)
 	}
-	if err := w.advance(1); !errors.Is(err, hungUp) {
+	if err := w.advance(1); !errors.Is(err, hungUp) || !errors.Is(failure, hungUp) {
 		t.Errorf("the copy went on: %v", err)
 	}
 }

@@ -1,7 +1,9 @@
 package freeze
 
 import (
+	"cmp"
 	"errors"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,8 +16,8 @@ import (
 )
 
 const (
-	progressDelay    = 300 * time.Millisecond
-	progressInterval = 100 * time.Millisecond
+	progressDelay = 300 * time.Millisecond
+	choreInterval = 100 * time.Millisecond
 
 	// Up to this many files and directories are synced one by one. Beyond that
 	// it is cheaper to sync the file system, with whatever others have written.
@@ -55,23 +57,35 @@ func (w *writer) write(top *entry, below *tree.Node) (string, error) {
 	if err != nil {
 		return "", tree.PathError("make layer", name, err)
 	}
-	defer w.reportProgress()()
-
+	stopReporting := w.repeat(progressDelay, w.reportProgress)
 	w.crew, w.copier.advance = newCrew(), w.advance
-	err = w.crew.run(func() error { return w.directory(top, tree.Top, fd, below) })
+	err = w.durably(layer, func() error {
+		return w.crew.run(func() error { return w.directory(top, tree.Top, fd, below) })
+	})
+	return name, cmp.Or(err, stopReporting())
+}
+
+// durably runs the job that fills a layer, and returns once all of it is on disk.
+func (w *writer) durably(layer *os.File, job func() error) error {
+	if !w.syncEach {
+		syncDisk := func() error { return tree.PathError("sync layer", layer.Name(), unix.Syncfs(int(layer.Fd()))) }
+		stopSyncing := w.repeat(choreInterval, syncDisk) // so that the disk works while the copy runs
+		if err := cmp.Or(job(), stopSyncing()); err != nil {
+			return err
+		}
+		return syncDisk()
+	}
+	err := job()
 	for _, fd := range w.unsynced {
 		if err == nil {
-			err = tree.PathError("sync layer", name, unix.Fsync(fd))
+			err = tree.PathError("sync layer", layer.Name(), unix.Fsync(fd))
 		}
 		_ = unix.Close(fd)
 	}
-	switch {
-	case err != nil:
-		return "", err
-	case w.syncEach:
-		return name, errors.Join(layer.Sync(), w.Store.Sync())
+	if err != nil {
+		return err
 	}
-	return name, tree.PathError("sync layer", name, unix.Syncfs(int(layer.Fd())))
+	return errors.Join(layer.Sync(), w.Store.Sync())
 }
 
 func (e *entry) isCopied() bool { return !e.isDir() && (e.fresh || e.from != nil && !e.link) }
@@ -103,32 +117,38 @@ func (w *writer) plan(top *entry) error {
 	return err
 }
 
-// reportProgress does so until the returned function is called.
-func (w *writer) reportProgress() (stop func()) {
-	if w.Progress == nil {
-		return func() {}
-	}
-	done := make(chan struct{})
-	var reporter sync.WaitGroup
-	reporter.Go(func() {
-		for wait := progressDelay; ; wait = progressInterval {
+// repeat runs a chore now and then until the returned function is called.
+// An error from it ends the copy.
+func (w *writer) repeat(delay time.Duration, chore func() error) (stop func() error) {
+	done, failed := make(chan struct{}), make(chan error, 1)
+	go func() {
+		defer close(failed)
+		for ; ; delay = choreInterval {
 			select {
 			case <-done:
 				return
-			case <-time.After(wait):
+			case <-time.After(delay):
 			}
-			progress := w.total
-			progress.Files, progress.Bytes = w.files.Load(), min(w.bytes.Load(), progress.TotalBytes)
-			if err := w.Progress(progress); err != nil {
+			if err := chore(); err != nil {
 				w.stopped.Store(&err)
+				failed <- err
 				return
 			}
 		}
-	})
-	return func() {
+	}()
+	return func() error {
 		close(done)
-		reporter.Wait()
+		return <-failed
 	}
+}
+
+func (w *writer) reportProgress() error {
+	if w.Progress == nil {
+		return nil
+	}
+	progress := w.total
+	progress.Files, progress.Bytes = w.files.Load(), min(w.bytes.Load(), progress.TotalBytes)
+	return w.Progress(progress)
 }
 
 // advance counts copied bytes, and returns the reason to stop if there is one.
