@@ -121,3 +121,6 @@ func (m *Manager) IDMap(owner identity.Owner) (*os.File, error) {
 	m.idMaps[owner.Key()] = idMap
 	return idMap, nil
 }
+
+// Expect begins, in the background, the slowest wait of a [Manager.Start] that is about to come.
+func (m *Manager) Expect() { go cgroup.Prime() }

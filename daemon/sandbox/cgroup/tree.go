@@ -180,3 +180,18 @@ func (t *Tree) OutOfMemoryKills(group string) uint64 {
 	count, _ := target.OOMKillCount()
 	return count
 }
+
+// Prime moves the daemon into the group that it is already in. The first move
+// of any process after a quiet spell waits for an RCU grace period, and those
+// that follow soon do not, so this lets a wake do other work meanwhile.
+func Prime() {
+	groups, err := cgroups.ParseCgroupFile("/proc/self/cgroup")
+	if err != nil {
+		return
+	}
+	hierarchy := mountPoint
+	if cgroups.IsCgroup2HybridMode() {
+		hierarchy += "/unified"
+	}
+	_ = cgroups.WriteCgroupProc(hierarchy+groups[""], os.Getpid())
+}

@@ -52,6 +52,9 @@ func (s *Service) Exec(caller Caller, request api.ExecRequest, attachment Attach
 	if err != nil {
 		return api.ExecResult{}, err
 	}
+	if !request.Holes.NoSandbox && (!c.awake.Load() || len(describeHoles(request.Holes)) > 0) {
+		s.Sandboxes.Expect()
+	}
 	e := &execution{Service: s, caller: caller, request: request, attachment: attachment, citadel: c}
 	verdict, err := e.judge()
 	if err != nil {
