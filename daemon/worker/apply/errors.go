@@ -27,7 +27,8 @@ func isGone(err error) bool {
 	return isAny(err, unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.EXDEV)
 }
 
-func conflict(paths ...string) error {
+// Conflict is the error for paths that the folder and the task have both changed.
+func Conflict(paths ...string) error {
 	slices.Sort(paths)
 	paths = slices.Compact(paths)
 	err := api.Errorf(api.KindConflict, "%q changed in the folder too; nothing was committed", paths[0])

@@ -72,7 +72,7 @@ func (c *commit) install() error {
 func (c *commit) installChange(ch *change, dir *node) error {
 	switch {
 	case dir == nil:
-		return conflict(ch.Path)
+		return Conflict(ch.Path)
 	case ch.Rank == rankMode:
 		return installMode(ch, dir)
 	}
@@ -97,7 +97,7 @@ func (c *commit) installChange(ch *change, dir *node) error {
 	case err != nil || len(changed) == 0:
 		return err
 	case git.Classify(ch.Path) != git.Log:
-		return conflict(changed...)
+		return Conflict(changed...)
 	}
 	c.skipped = append(c.skipped, ch.Slot)
 	return c.reverseChange(ch, dir)
@@ -105,7 +105,7 @@ func (c *commit) installChange(ch *change, dir *node) error {
 
 func installMode(ch *change, dir *node) error {
 	if dir.stat.Mode != ch.Old[0].Mode && dir.stat.Mode != ch.New[0].Mode {
-		return conflict(ch.Path)
+		return Conflict(ch.Path)
 	}
 	err := dir.chmod(ch.New[0].Mode)
 	step("commit-installing")
@@ -122,7 +122,7 @@ func (c *commit) skipIfNeedless(ch *change, target place) error {
 	case git.Classify(ch.Path) == git.Log:
 	case taken && ch.Rank == rankObject && !isDir(ch.New[0].Mode):
 	default:
-		return conflict(ch.Path)
+		return Conflict(ch.Path)
 	}
 	c.skipped = append(c.skipped, ch.Slot)
 	return nil

@@ -49,7 +49,7 @@ func (c *commit) stage(plan Plan, root *branch) error {
 		return err
 	}
 	if len(p.conflicts) > 0 {
-		return conflict(p.conflicts...)
+		return Conflict(p.conflicts...)
 	}
 	sortChanges(p.planned)
 	stamps, err := c.stampRepositories(p.planned)

@@ -49,6 +49,9 @@ func (w *worker) stage(daemon *wire.Conn, request StageRequest) (Staged, error) 
 			return ignored && err == nil && !excluded.Match(path, isDir)
 		},
 	}
+	if err := requireRefsUnmoved(changes, plan.Base.Open, plan.Copy.Open, tree.FolderRoot(folder).OpenFile); err != nil {
+		return Staged{}, err
+	}
 	for _, c := range changes {
 		if !c.stays {
 			plan.Paths = append(plan.Paths, c.Path)

@@ -103,3 +103,20 @@ func TestSettleWithoutTheFolder(t *testing.T) {
 	_, err = r.apply(current, false)
 	r.wantError(err, api.KindEnvironment, "moved or deleted")
 }
+
+func TestBranchThatBothSidesMovedConflictsHoweverItIsStored(t *testing.T) {
+	const move, pack = "git commit -q --allow-empty -m $$; ", "git pack-refs --all; "
+	for name, scripts := range map[string][2]string{"folder packed": {move, move + pack}, "task packed": {move + pack, move}} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.run(r.folder.Path, "echo 1 >file; "+initRepository+"; "+pack)
+			current, control := r.create(), r.create()
+			r.run(current.dir, scripts[0])
+			r.run(control.dir, "git branch other")
+			r.run(r.folder.Path, scripts[1])
+			_, err := r.apply(current, false)
+			r.wantError(err, api.KindConflict, "refs/heads/main")
+			r.commit(control)
+		})
+	}
+}
