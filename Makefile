@@ -1,11 +1,45 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BIN     ?= bin
 TAGS    ?=
+# Packages and flags for `make test`, and flags for `make bench`.
+PKGS    ?= ./...
+ARGS    ?=
 
-MODULE := github.com/runeward/runeward
-BUILD  := go build -trimpath -tags 'urfave_cli_no_docs runc_nocriu $(TAGS)' -ldflags '-s -w -X $(MODULE)/client/api.Version=$(VERSION)'
+MODULE   := github.com/runeward/runeward
+# Each tag leaves out a part of a library that would only slow the start.
+BUILD    := go build -trimpath -tags 'urfave_cli_no_docs runc_nocriu $(TAGS)' -ldflags '-s -w -X $(MODULE)/client/api.Version=$(VERSION)'
+LINTER   := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+AS_ROOT  := $(CURDIR)/scripts/as-root
+TEST_BIN := $(CURDIR)/.cache/test-bin
 
-.PHONY: build
+.PHONY: build quickstart test lint bench generate clean
+
 build:
+	@scripts/need go cc
 	CGO_ENABLED=0 $(BUILD) -o $(BIN)/ ./client/cmd/runeward ./daemon/cmd/runeward-init
 	CGO_ENABLED=1 $(BUILD) -o $(BIN)/ ./daemon/cmd/runewardd
+
+quickstart: build
+	$(AS_ROOT) scripts/quickstart $(BIN)
+
+test:
+	@scripts/need go cc git curl node npm python3 java
+	$(MAKE) build BIN=$(TEST_BIN) TAGS=failpoints
+	RUNEWARD_TEST_BIN=$(TEST_BIN) go test -count=1 -timeout 15m -exec $(AS_ROOT) $(ARGS) $(PKGS)
+
+lint:
+	go vet ./...
+	@scripts/need go cc
+	test -x .cache/golangci-lint || GOBIN=$(CURDIR)/.cache go install $(LINTER)
+	.cache/golangci-lint run ./...
+
+bench: build
+	go run -exec $(AS_ROOT) ./bench $(ARGS)
+
+# The eBPF objects are committed, so only a change to their C needs this.
+generate:
+	@scripts/need clang llvm-strip
+	go generate ./ebpf/...
+
+clean:
+	rm -rf bin dist .cache
