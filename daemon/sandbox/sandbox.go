@@ -90,8 +90,9 @@ func (s *Sandbox) build() error {
 	steps.Go(func() (err error) {
 		var view mount.View
 		view, writable, err = s.spec.Furnish()
-		defer view.Close()
-		if err = errors.Join(err, makeNetwork()); err != nil {
+		err = errors.Join(err, makeNetwork())
+		defer view.Close() // a view that failed may hold mounts too
+		if err != nil {
 			return err
 		}
 		view.UID, view.GID = s.spec.Owner.HostIDs()

@@ -1,7 +1,5 @@
 //go:build !failpoints
 
-// Package failpoint lets a test crash a program at a named step.
-// It does nothing unless the program is built with the failpoints tag.
 package failpoint
 
 // Hit marks a step.

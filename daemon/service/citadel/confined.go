@@ -67,13 +67,15 @@ func (e *execution) supervise(r *room) (result api.ExecResult, err error) {
 	close(exited)
 	result = api.ExecResult{ExitCode: exit.Code, Leftovers: exit.Leftovers, Stopped: <-stopped}
 
-	if reason := r.reason.Load(); errors.Is(err, sandbox.ErrEnded) && reason != nil {
+	ended := errors.Is(err, sandbox.ErrEnded)
+	switch reason := r.reason.Load(); {
+	case ended && reason != nil:
 		result.Stopped = *reason
-	} else if result.Stopped == "" && exit.Code != 0 && r.sandbox.RanOutOfMemory() {
+	case result.Stopped == "" && exit.Code != 0 && r.sandbox.RanOutOfMemory():
 		result.Stopped = fmt.Sprintf("a process was killed at the memory limit of %d MiB", e.config.Load().PerUser.Memory>>20)
-	} else if errors.Is(err, sandbox.ErrEnded) {
+	case ended:
 		result.Stopped = "the sandbox ended unexpectedly"
-	} else {
+	default:
 		c.logFailure("end a command's processes", err)
 	}
 	return result, nil
