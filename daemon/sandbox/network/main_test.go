@@ -45,7 +45,7 @@ func TestMain(m *testing.M) {
 
 func role(name string, args ...string) *exec.Cmd {
 	command := exec.Command("/proc/self/exe", args...)
-	command.Env = []string{roleVariable + "=" + name, "PATH=" + os.Getenv("PATH")}
+	command.Env = []string{roleVariable + "=" + name, "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"}
 	command.SysProcAttr = &syscall.SysProcAttr{}
 	return command
 }

@@ -31,27 +31,29 @@ func noise(seed byte, size int) []byte {
 }
 
 func TestMoreTunnelsThanPipesKeepTheirBytesApart(t *testing.T) {
-	var started, readers sync.WaitGroup
-	for i := range byte(2 * maxPipes) {
-		client, server, _ := startRelay(t)
+	for range maxPipes - 2 {
+		defer borrowPipe().release(true)
+	}
+	var tunnels sync.WaitGroup
+	defer tunnels.Wait()
+	for i := range byte(12) {
+		client, server, wait := startRelay(t)
 		data := noise(i, 6<<20)
-		started.Add(1)
-		go func() {
-			must(server.Write(data[:1<<20]))
-			started.Done()
-			_, _ = server.Write(data[1<<20:])
+		tunnels.Go(func() {
+			_, _ = server.Write(data)
 			_ = server.CloseWrite()
-		}()
-		defer readers.Go(func() {
-			if i%4 == 0 { // leaves a pipe with bytes in it
-				reset(client)
+		})
+		tunnels.Go(func() {
+			if i%3 == 0 { // leaves midway, with bytes still in its pipe
+				_, _ = io.CopyN(io.Discard, client, 1<<20)
 			} else if got, err := io.ReadAll(client); !bytes.Equal(got, data) {
 				t.Errorf("tunnel %d: %d bytes that differ, %v", i, len(got), err)
 			}
+			reset(client)
+			wait()
+			reset(server)
 		})
 	}
-	t.Cleanup(readers.Wait)
-	started.Wait()
 }
 
 func TestAnUploadOutlastsTheServersHalfClose(t *testing.T) {
