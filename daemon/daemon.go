@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/runeward/runeward/client/api"
@@ -19,6 +21,7 @@ import (
 	"github.com/runeward/runeward/daemon/store"
 	"github.com/runeward/runeward/daemon/worker"
 	"github.com/runeward/runeward/daemon/workspace"
+	"github.com/runeward/runeward/systemd"
 )
 
 // DefaultStateDir is where the installed daemon keeps everything.
@@ -28,6 +31,9 @@ const DefaultStateDir = "/var/lib/runeward"
 type Options struct {
 	Socket   string
 	StateDir string
+	Config   string // the path of host.toml
+	// CleanUp ends the daemon as soon as it has recovered, whatever the settings say.
+	CleanUp bool
 }
 
 // Run serves until ctx ends. It first clears what a crash left, and leaves
@@ -37,7 +43,25 @@ func Run(ctx context.Context, options Options) (err error) {
 		return errors.New("the daemon must run as root; start it with sudo")
 	}
 	syscall.Umask(0o022)
+	reloads := make(chan os.Signal, 1)
+	signal.Notify(reloads, syscall.SIGHUP)
 	closing := func(part interface{ Close() error }) { err = errors.Join(err, part.Close()) }
+
+	started := systemd.Prolong()
+	defer started()
+	config := hostconfig.Default()
+	if !options.CleanUp {
+		if config, err = hostconfig.Load(options.Config); err != nil {
+			return err
+		}
+	}
+	sockets, err := systemd.Activated()
+	if err != nil {
+		return err
+	}
+	if sockets.Unix != nil {
+		options.Socket = sockets.Unix.Addr().String()
+	}
 
 	var parts citadel.Parts
 	if parts.StateDir, err = prepareStateDir(options.StateDir); err != nil {
@@ -71,24 +95,66 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer parts.Workers.Close()
-	service, err := citadel.New(parts, hostconfig.Default())
+	service, err := citadel.New(parts, config)
 	if err != nil {
 		return err
 	}
 	defer service.Close()
-
-	listener, err := socket.Listen(parts.Socket)
-	if err != nil {
-		return err
+	if options.CleanUp {
+		return nil
 	}
-	defer context.AfterFunc(ctx, func() {
-		slog.Info("stopping")
-		service.Interrupt()
-		_ = listener.Close()
-	})()
+
+	if sockets.Unix == nil {
+		if sockets.Unix, err = socket.Listen(parts.Socket); err != nil {
+			return err
+		}
+	}
+	started()
 	slog.Info("ready", "version", api.Version, "socket", parts.Socket, "state", parts.StateDir)
-	socket.NewServer(service).Serve(listener)
+	serve(ctx, service, sockets, reloads, options.Config)
 	return nil
+}
+
+// serve returns once ctx has ended and every request has been answered.
+func serve(ctx context.Context, service *citadel.Service, sockets systemd.Sockets, reloads <-chan os.Signal, configPath string) {
+	var doors sync.WaitGroup
+	doors.Go(func() { socket.NewServer(service).Serve(sockets.Unix) })
+	for _, listener := range sockets.TCP {
+		doors.Go(func() { socket.TurnAway(listener) })
+	}
+	defer systemd.Watch(service.Ping)()
+	systemd.Ready("serving")
+	for ctx.Err() == nil {
+		select {
+		case <-reloads:
+			reload(service, configPath)
+		case <-ctx.Done():
+		}
+	}
+
+	slog.Info("stopping")
+	systemd.Stopping()
+	defer systemd.Prolong()()
+	service.Interrupt()
+	for _, listener := range append(sockets.TCP, sockets.Unix) {
+		_ = listener.Close()
+	}
+	doors.Wait()
+}
+
+func reload(service *citadel.Service, path string) {
+	systemd.Reloading()
+	config, err := hostconfig.Load(path)
+	if err == nil {
+		err = service.Configure(config)
+	}
+	if err != nil {
+		slog.Error("reload failed; the earlier settings stay", "error", err)
+		systemd.Ready("serving with earlier settings: the last reload failed")
+		return
+	}
+	slog.Info("reloaded", "path", path)
+	systemd.Ready("serving")
 }
 
 // prepareStateDir returns the directory's real path. Users may pass through

@@ -30,11 +30,24 @@ func (u User) Key() string { return fmt.Sprint(u.UID, u.GID, u.Groups) }
 // In reports whether the user is in the named group.
 func (u User) In(group string) bool {
 	gid, err := GroupID(group)
-	return err == nil && (u.GID == gid || slices.Contains(u.Groups, gid))
+	return err == nil && u.HasGroup(gid)
 }
+
+// HasGroup reports whether gid is one of the user's groups.
+func (u User) HasGroup(gid uint32) bool { return u.GID == gid || slices.Contains(u.Groups, gid) }
 
 // IsAdmin reports whether the user may see everyone's tasks and change the host's settings.
 func (u User) IsAdmin() bool { return u.UID == 0 || u.In(AdminGroup) }
+
+// UserID looks up a user.
+func UserID(name string) (uint32, error) {
+	account, err := user.Lookup(name)
+	if err != nil {
+		return 0, err
+	}
+	uid, err := strconv.ParseUint(account.Uid, 10, 32)
+	return uint32(uid), err
+}
 
 // GroupID looks up a group.
 func GroupID(name string) (uint32, error) {

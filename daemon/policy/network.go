@@ -47,7 +47,7 @@ func (p *Policy) JudgeHost(host string, port uint16, grants Grants) Decision {
 	for _, layer := range p.layers {
 		own, decided := judgeByCharter(layer.Charter, host, address)
 		switch {
-		case !decided:
+		case !decided, own.Verdict == Allow && layer.Ceiling:
 		case own.Verdict == Allow && !layer.Trusted:
 			untrusted = layer.Charter
 		default:

@@ -51,6 +51,8 @@ type Decision struct {
 type Layer struct {
 	Charter *charter.Charter
 	Trusted bool
+	// Ceiling marks the administrator's Charter. Like an untrusted one it only narrows.
+	Ceiling bool
 }
 
 // Policy is immutable and safe for concurrent use.

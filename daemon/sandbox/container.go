@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/runeward/runeward/client/wire"
-	"github.com/runeward/runeward/daemon/sandbox/cgroup"
 	"github.com/runeward/runeward/daemon/sandbox/guest"
 	"github.com/runeward/runeward/daemon/sandbox/mount"
 )
@@ -30,7 +29,7 @@ func (s *Sandbox) containerConfig() *configs.Config {
 		RootPropagation: unix.MS_PRIVATE | unix.MS_REC,
 		Hostname:        s.spec.Hostname,
 		NoNewPrivileges: true,
-		Cgroups:         s.manager.cgroups.Config(s.group, cgroup.Limits{}),
+		Cgroups:         s.manager.cgroups.Config(s.group),
 		Namespaces: configs.Namespaces{
 			{Type: configs.NEWNS}, {Type: configs.NEWPID}, {Type: configs.NEWIPC},
 			{Type: configs.NEWUTS}, {Type: configs.NEWCGROUP},

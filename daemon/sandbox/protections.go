@@ -1,7 +1,10 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	seccomp "github.com/elastic/go-seccomp-bpf"
@@ -65,23 +68,23 @@ func need(name string, err error, good, fix string) api.Check {
 	return api.Check{Name: name, Status: api.CheckFail, Message: err.Error(), Fix: fix}
 }
 
-// enforceable leaves out the limits whose absence an administrator has had to accept.
-func (m *Manager) enforceable(limits cgroup.Limits) cgroup.Limits {
-	if !m.cgroups.CanLimit("memory") {
-		limits.Memory = 0
-	}
-	if !m.cgroups.CanLimit("pids") {
-		limits.Processes = 0
-	}
-	return limits
-}
-
 // LimitAll caps all sandboxes together.
 func (m *Manager) LimitAll(limits cgroup.Limits) error {
 	if m.cgroups == nil {
 		return nil
 	}
-	return m.cgroups.Limit("", m.enforceable(limits))
+	return m.cgroups.Limit("", limits)
+}
+
+// LimitOwners gives new limits to the owners who have had a sandbox.
+func (m *Manager) LimitOwners(limits func(uid uint32) cgroup.Limits) (err error) {
+	m.mu.Lock()
+	owners := slices.Collect(maps.Keys(m.limits))
+	m.mu.Unlock()
+	for _, uid := range owners {
+		err = errors.Join(err, m.limitOwner(uid, limits(uid)))
+	}
+	return err
 }
 
 func (m *Manager) limitOwner(uid uint32, limits cgroup.Limits) error {
@@ -90,7 +93,7 @@ func (m *Manager) limitOwner(uid uint32, limits cgroup.Limits) error {
 	if known, ok := m.limits[uid]; ok && known == limits {
 		return nil
 	}
-	if err := m.cgroups.Limit(ownerGroup(uid), m.enforceable(limits)); err != nil {
+	if err := m.cgroups.Limit(ownerGroup(uid), limits); err != nil {
 		return err
 	}
 	m.limits[uid] = limits

@@ -15,6 +15,7 @@ type call struct {
 	conn    *wire.Conn
 	caller  citadel.Caller
 	verb    string
+	began   time.Time
 	signals chan int
 	exited  chan int
 }

@@ -80,7 +80,7 @@ func (s *Server) answer(accepted *net.UnixConn) error {
 
 	ctx, hangUp := context.WithCancel(context.Background())
 	defer hangUp()
-	call := &call{conn: conn, signals: make(chan int, 16), exited: make(chan int, 1)}
+	call := &call{conn: conn, began: time.Now(), signals: make(chan int, 16), exited: make(chan int, 1)}
 	call.caller = citadel.Caller{User: user, RequestID: workspace.NewName(8), Context: ctx, Emit: call.emit}
 	var result any
 	if err = s.admit(user, pid); err == nil {
@@ -92,7 +92,7 @@ func (s *Server) answer(accepted *net.UnixConn) error {
 		failure.RequestID = call.caller.RequestID
 		err = &failure
 	}
-	logCall(call, err)
+	defer logCall(call, time.Now(), err)
 	return errors.Join(conn.SetSendDeadline(time.Now().Add(patience)), conn.Reply(result, err))
 }
 
@@ -134,10 +134,12 @@ func (s *Server) dispatch(call *call, hangUp func()) (any, error) {
 	return serve(call, request)
 }
 
-func logCall(call *call, err error) {
-	level, attributes := slog.LevelDebug, []any{"verb", call.verb, "uid", call.caller.UID, "request_id", call.caller.RequestID}
+func logCall(call *call, ended time.Time, err error) {
+	level, attributes := slog.LevelInfo, []any{
+		"verb", call.verb, "uid", call.caller.UID, "request_id", call.caller.RequestID, "duration_ms", ended.Sub(call.began).Milliseconds(),
+	}
 	if err != nil {
-		level, attributes = slog.LevelInfo, append(attributes, "error", err.Error())
+		attributes = append(attributes, "error", err.Error())
 		if api.IsKind(err, api.KindInternal) && call.caller.Context.Err() == nil {
 			level = slog.LevelError
 		}

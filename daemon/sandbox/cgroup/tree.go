@@ -4,6 +4,7 @@
 package cgroup
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -32,13 +33,29 @@ type Limits struct {
 	Processes int64
 }
 
-// Resources is the same in libcontainer's terms.
-func (l Limits) Resources() *cgroups.Resources {
-	resources := &cgroups.Resources{Memory: l.Memory}
-	if l.Processes > 0 {
-		resources.PidsLimit = &l.Processes
+// apply writes the limits to a group. It lifts those that are zero, and
+// leaves alone a controller that the group lacks.
+func (l Limits) apply(tree *Tree, group cgroups.Manager) error {
+	const unlimited = -1
+	resources := &cgroups.Resources{}
+	if tree.CanLimit("memory") {
+		resources.Memory = cmp.Or(l.Memory, unlimited)
+		// Memory and swap together, or a process could grow past the limit into swap.
+		if _, err := os.Stat(filepath.Join(group.Path("memory"), swapFile())); err == nil {
+			resources.MemorySwap = resources.Memory
+		}
 	}
-	return resources
+	if tree.CanLimit("pids") {
+		resources.PidsLimit = new(cmp.Or(l.Processes, unlimited))
+	}
+	return group.Set(resources)
+}
+
+func swapFile() string {
+	if cgroups.IsCgroup2UnifiedMode() {
+		return "memory.swap.max"
+	}
+	return "memory.memsw.limit_in_bytes"
 }
 
 // Tree is the daemon's own part of each hierarchy.
@@ -104,12 +121,12 @@ func vacateOwnGroup() (string, error) {
 }
 
 // Config describes a group of the tree to libcontainer.
-func (t *Tree) Config(group string, limits Limits) *cgroups.Cgroup {
-	return &cgroups.Cgroup{Path: path.Join(t.name, group), Resources: limits.Resources()}
+func (t *Tree) Config(group string) *cgroups.Cgroup {
+	return &cgroups.Cgroup{Path: path.Join(t.name, group), Resources: &cgroups.Resources{}}
 }
 
 func (t *Tree) manager(group string) (cgroups.Manager, error) {
-	return manager.New(t.Config(group, Limits{}))
+	return manager.New(t.Config(group))
 }
 
 // Limit makes a group if need be, and caps it with all that is beneath it.
@@ -121,7 +138,7 @@ func (t *Tree) Limit(group string, limits Limits) error {
 	if err := target.Apply(-1); err != nil {
 		return fmt.Errorf("make cgroup: %w", err)
 	}
-	if err := target.Set(limits.Resources()); err != nil {
+	if err := limits.apply(t, target); err != nil {
 		return fmt.Errorf("set cgroup limits: %w", err)
 	}
 	return nil

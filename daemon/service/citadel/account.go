@@ -28,6 +28,8 @@ type account struct {
 	// layers is read-locked while a layer exists that no record names yet.
 	layers sync.RWMutex
 
+	meter diskMeter
+
 	mu      sync.Mutex
 	tasks   map[string]*citadel // removed ones too
 	folders map[string]*sync.Mutex
@@ -178,12 +180,24 @@ func (s *Service) findAsAdmin(caller Caller, ref api.TaskRef) (*citadel, error) 
 	if !api.IsKind(err, api.KindNotFound) || !caller.IsAdmin() {
 		return c, err
 	}
-	for _, a := range s.everyAccount() {
-		if c := a.byID(ref.Name); c != nil && !c.removed() {
-			return c, nil
-		}
+	if c := s.anyonesTask(ref.Name); c != nil && !c.removed() {
+		return c, nil
 	}
 	return nil, err
+}
+
+func (s *Service) anyonesTask(id string) *citadel {
+	for _, a := range s.everyAccount() {
+		if c := a.byID(id); c != nil {
+			return c
+		}
+	}
+	return nil
+}
+
+// seesAll reports whether the caller may list every task and read every Chronicle.
+func (s *Service) seesAll(caller Caller) bool {
+	return caller.IsAdmin() || s.config.Load().IsAuditor(caller.User)
 }
 
 func describeAll(tasks []*citadel) []api.Task {
@@ -200,7 +214,7 @@ func describeAll(tasks []*citadel) []api.Task {
 // Tasks lists the caller's tasks, oldest first.
 func (s *Service) Tasks(caller Caller, request api.TasksRequest) ([]api.Task, error) {
 	if request.All {
-		if !caller.IsAdmin() {
+		if !s.seesAll(caller) {
 			return nil, errNotAdmin("list other users' tasks")
 		}
 		return describeAll(slices.DeleteFunc(s.everyTask(), (*citadel).removed)), nil

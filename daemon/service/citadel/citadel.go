@@ -39,9 +39,12 @@ type citadel struct {
 	touched bool
 }
 
+func (s *Service) mountHost() workspace.Host {
+	return workspace.Host{Stage: s.Sandboxes.Stage, IDMap: s.Sandboxes.IDMap}
+}
+
 func (s *Service) newCitadel(a *account, record *store.Task) *citadel {
-	host := workspace.Host{Stage: s.Sandboxes.Stage, IDMap: s.Sandboxes.IDMap}
-	c := &citadel{service: s, account: a, id: record.ID, disk: s.Layout.Disk(host, a.uid, record.ID)}
+	c := &citadel{service: s, account: a, id: record.ID, disk: s.Layout.Disk(s.mountHost(), a.uid, record.ID)}
 	c.stored.Store(record)
 	return c
 }

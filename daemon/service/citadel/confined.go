@@ -13,13 +13,6 @@ import (
 	"github.com/runeward/runeward/internal/failpoint"
 )
 
-// Free space is checked before the fastest disk could have filled it, within these bounds.
-const (
-	fastestDisk         = 4 << 30 // bytes a second
-	minimumDiskInterval = 5 * time.Millisecond
-	maximumDiskInterval = time.Second
-)
-
 // runConfined needs c.mu, and gives it up while the command runs.
 func (e *execution) runConfined() (result api.ExecResult, err error) {
 	c := e.citadel
@@ -72,7 +65,7 @@ func (e *execution) supervise(r *room) (result api.ExecResult, err error) {
 	case ended && reason != nil:
 		result.Stopped = *reason
 	case result.Stopped == "" && exit.Code != 0 && r.sandbox.RanOutOfMemory():
-		result.Stopped = fmt.Sprintf("a process was killed at the memory limit of %d MiB", e.config.Load().PerUser.Memory>>20)
+		result.Stopped = fmt.Sprintf("a process was killed at the memory limit of %d MiB", e.config.Load().MemoryLimit(c.account.uid)>>20)
 	case ended:
 		result.Stopped = "the sandbox ended unexpectedly"
 	default:
@@ -96,12 +89,11 @@ func (e *execution) attend(command *sandbox.Command, exited <-chan struct{}) (re
 		case <-e.stopping.Done():
 			reason = "the daemon is stopping; the task's work is kept"
 		case <-diskCheck.C:
-			space, err := e.Layout.Space()
-			if err == nil && space.Low() {
-				reason = "the state directory's disk is nearly full; " + freeSpaceFix
+			headroom, err := e.headroom(e.citadel.account)
+			if err != nil {
+				reason = err.Error() + "; " + freeSpaceFix
 			}
-			headroom := time.Duration(float64(space.Free-space.Reserve()) / fastestDisk * float64(time.Second))
-			diskCheck.Reset(min(max(headroom, minimumDiskInterval), maximumDiskInterval))
+			diskCheck.Reset(nextDiskCheck(headroom))
 		}
 	}
 	command.Abort()

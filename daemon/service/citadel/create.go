@@ -71,7 +71,7 @@ func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*ci
 	if err := errors.Join(s.ask(caller, a, hostview.CallSeedHome, view, nil, home), home.Close()); err != nil {
 		return nil, nil, err
 	}
-	build, err := s.buildRequest(a, source)
+	build, err := s.boundedBuildRequest(a, source)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -137,7 +137,7 @@ func (a *account) named(name string) *citadel {
 }
 
 func (s *Service) checkAllowance(a *account) error {
-	if limit := s.config.Load().Tasks; limit > 0 && len(a.live()) >= limit {
+	if limit := s.config.Load().Allowance(a.uid).Tasks; limit > 0 && len(a.live()) >= limit {
 		return api.Errorf(api.KindBudget, "you have %d tasks, which is this host's allowance", limit).
 			WithFix("remove one with `runeward rm`")
 	}
@@ -220,18 +220,28 @@ func (s *Service) seedFolder(record *store.Task, copyFrom, home string) (string,
 // unusedID returns an id that no task of any owner has.
 func (s *Service) unusedID() string {
 	for {
-		id := workspace.NewName(4)
-		if !slices.ContainsFunc(s.everyAccount(), func(a *account) bool { return a.byID(id) != nil }) {
+		if id := workspace.NewName(4); s.anyonesTask(id) == nil {
 			return id
 		}
 	}
 }
 
 // buildRequest asks for a base of the folder as it is now. It needs the folder's lock.
-func (s *Service) buildRequest(a *account, folder files.Folder) (files.CreateRequest, error) {
-	space, err := s.Layout.Space()
+func (s *Service) buildRequest(a *account, folder files.Folder) files.CreateRequest {
 	shared, _ := store.Bases.Get(s.Store, a.uid, store.BaseKey(folder))
-	return files.CreateRequest{Folder: folder, Latest: shared.Base, Reserve: space.Reserve()}, err
+	return files.CreateRequest{Folder: folder, Latest: shared.Base}
+}
+
+// boundedBuildRequest is buildRequest for a base that must fit the owner's headroom.
+func (s *Service) boundedBuildRequest(a *account, folder files.Folder) (files.CreateRequest, error) {
+	request := s.buildRequest(a, folder)
+	headroom, err := s.headroom(a)
+	if err != nil {
+		return request, err
+	}
+	space, err := s.Layout.Space()
+	request.Reserve = space.Free - headroom
+	return request, err
 }
 
 // adopt switches a record to new layers, and offers their base to the folder's next task.

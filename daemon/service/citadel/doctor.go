@@ -1,20 +1,16 @@
 package citadel
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
 	"go.etcd.io/bbolt"
-	"golang.org/x/sys/unix"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/charter"
 	"github.com/runeward/runeward/daemon/sandbox/network"
 	"github.com/runeward/runeward/daemon/store"
 )
-
-const freeSpaceFix = "roll back or remove a task, then run `runeward gc --discards`"
 
 // Version describes the daemon.
 func (s *Service) Version(Caller, struct{}) (api.VersionInfo, error) {
@@ -33,15 +29,6 @@ func (s *Service) checkIsolation() error {
 		}
 	}
 	return nil
-}
-
-func (s *Service) checkDisk() error {
-	space, err := s.Layout.Space()
-	if err == nil && space.Low() {
-		return api.Errorf(api.KindEnvironment, "the disk of %s is nearly full: %d MiB are free, and %d MiB are kept for commits and records",
-			s.StateDir, space.Free>>20, space.Reserve()>>20).WithFix(freeSpaceFix)
-	}
-	return err
 }
 
 // Isolation lists the host's protections, and lets an administrator accept its gaps.
@@ -70,30 +57,17 @@ func (s *Service) Doctor(caller Caller, request api.DoctorRequest) (api.Readines
 			checks[i].Fix += ", or accept the gap with `runeward isolation --accept-weaker on`"
 		}
 	}
-	checks = slices.Concat(checks, network.Probe(), s.checkStateDir())
+	a, err := s.account(caller.UID)
+	if err != nil {
+		return api.Readiness{}, err
+	}
+	host := []api.Check{checkKernel(), checkGroup(caller.User), checkSecurityModule()}
+	checks = slices.Concat(host, checks, network.Probe(), s.checkOwner(caller, a))
 	if request.Charter != nil {
 		checks = append(checks, s.checkCharter(caller, *request.Charter))
 	}
 	failed := slices.ContainsFunc(checks, func(check api.Check) bool { return check.Status == api.CheckFail })
 	return api.Readiness{Ready: !failed, Checks: checks}, nil
-}
-
-func checkOf(name, good string, err error) api.Check {
-	if err != nil {
-		return api.Check{Name: name, Status: api.CheckFail, Message: err.Error(), Fix: api.AsError(err).Fix}
-	}
-	return api.Check{Name: name, Status: api.CheckOK, Message: good}
-}
-
-func (s *Service) checkStateDir() []api.Check {
-	space, err := s.Layout.Space()
-	supported := []int64{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC}
-	filesystem := checkOf("state directory", s.StateDir+" can hold copies", err)
-	if err == nil && !slices.Contains(supported, space.Type) {
-		filesystem.Status, filesystem.Fix = api.CheckWarn, "put it on ext4, XFS or Btrfs, with RUNEWARD_STATE_DIR"
-		filesystem.Message = s.StateDir + " is on a file system that may not keep or support overlays"
-	}
-	return []api.Check{filesystem, checkOf("disk space", fmt.Sprintf("%d MiB free", space.Free>>20), s.checkDisk())}
 }
 
 func (s *Service) checkCharter(caller Caller, file api.CharterFile) api.Check {

@@ -45,7 +45,7 @@ func (s *Service) Exec(caller Caller, request api.ExecRequest, attachment Attach
 	if request.Holes.NoSandbox {
 		request.Holes = api.Holes{NoSandbox: true}
 	}
-	if err := s.checkExec(request); err != nil {
+	if err := s.checkExec(caller, request); err != nil {
 		return api.ExecResult{}, err
 	}
 	c, fresh, err := s.findOrCreate(caller, request)
@@ -72,7 +72,7 @@ func (s *Service) Exec(caller Caller, request api.ExecRequest, attachment Attach
 	return result, err
 }
 
-func (s *Service) checkExec(request api.ExecRequest) error {
+func (s *Service) checkExec(caller Caller, request api.ExecRequest) error {
 	holes := request.Holes
 	switch {
 	case len(request.Argv) == 0 || request.Argv[0] == "":
@@ -86,7 +86,11 @@ func (s *Service) checkExec(request api.ExecRequest) error {
 	case s.stopping.Err() != nil:
 		return api.Errorf(api.KindCapacity, "the daemon is stopping")
 	}
-	if err := s.checkDisk(); err != nil || holes.NoSandbox {
+	a, err := s.account(caller.UID)
+	if err != nil {
+		return err
+	}
+	if _, err := s.headroom(a); err != nil || holes.NoSandbox {
 		return err
 	}
 	return s.checkIsolation()
@@ -163,6 +167,9 @@ func (e *execution) judge() (chronicle.Entry, error) {
 		if open := rules.JudgeOpenNetwork(); open.Verdict != policy.Allow {
 			decision = open
 		}
+	}
+	if hole := e.config.Load().Holes.Forbidden(request.Holes); hole != "" {
+		decision = policy.Decision{Verdict: policy.Deny, Rule: "host:holes", Reason: "this host's administrator does not allow " + hole}
 	}
 	event := c.event(e.caller, tool, action, append(describeHoles(request.Holes), "rule", decision.Rule, "reason", decision.Reason)...)
 	event.Args, event.Verdict = request.Argv, string(decision.Verdict)

@@ -43,12 +43,12 @@ func errUnrecorded(err error) error {
 		WithFix("free space on the state directory's disk; `runeward doctor` shows it")
 }
 
-// ExportChronicle returns a task's signed events. A removed task's remain.
+// ExportChronicle returns a task's signed events. Its full id also finds a removed task.
 func (s *Service) ExportChronicle(caller Caller, ref api.TaskRef) ([]byte, error) {
-	c, err := s.findAsAdmin(caller, ref)
-	if api.IsKind(err, api.KindNotFound) && ref.Name != "" {
-		if a, _ := s.account(caller.UID); a != nil && len(match(a.list(), ref)) == 1 {
-			c, err = match(a.list(), ref)[0], nil
+	c, err := s.find(caller, ref)
+	if api.IsKind(err, api.KindNotFound) {
+		if c = s.anyonesTask(ref.Name); c != nil && (c.account.uid == caller.UID || s.seesAll(caller)) {
+			err = nil
 		}
 	}
 	if err != nil {

@@ -59,7 +59,7 @@ func (s *Service) catchUp(caller Caller, c *citadel) error {
 	}
 	record := c.record()
 	defer c.account.lockFolder(record.Folder.Path)()
-	build, err := s.buildRequest(c.account, record.Folder)
+	build, err := s.boundedBuildRequest(c.account, record.Folder)
 	if err != nil {
 		return err
 	}
@@ -189,11 +189,7 @@ func (s *Service) settle(caller Caller, c *citadel) (applied bool, err error) {
 		})
 	}
 
-	build, err := s.buildRequest(c.account, record.Folder)
-	if err != nil {
-		return true, err
-	}
-	build.Reserve = 0 // finishing a commit is what the reserve is for
+	build := s.buildRequest(c.account, record.Folder) // finishing a commit is what the reserve is for
 	var built files.Built
 	rebase := files.RebaseRequest{CreateRequest: build, Copy: record.Copy, Checkpoint: pending.Layer}
 	if err := s.ask(caller, c.account, files.CallRebase, rebase, &built); err != nil {

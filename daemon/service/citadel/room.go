@@ -109,7 +109,7 @@ func (c *citadel) buildRoom(caller Caller, r *room, wanted layout) error {
 	}
 	r.leases = append(r.leases, lease)
 	r.sandbox, err = s.Sandboxes.Start(sandbox.Spec{
-		Task: c.id, Hostname: c.hostname(), Owner: owner, Network: wanted.networkMode(), Limits: s.config.Load().PerUser,
+		Task: c.id, Hostname: c.hostname(), Owner: owner, Network: wanted.networkMode(), Limits: s.config.Load().Allowance(owner.UID).Limits,
 		Furnish: func() (mount.View, []string, error) { return c.furnish(caller, r, wanted) },
 	})
 	if err != nil || wanted.holes.NoNetwork {

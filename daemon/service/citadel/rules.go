@@ -44,6 +44,9 @@ func (s *Service) policyFor(c *citadel, plan hostview.Plan) (governance, error) 
 		layers = append(layers, policy.Layer{Charter: parsed, Trusted: trusted || s.trusts(c.account.uid, file)})
 		return nil
 	}
+	if ceiling := s.config.Load().Ceiling; ceiling != nil {
+		result.readOnly, layers = ceiling.Host.ReadOnly, []policy.Layer{{Charter: ceiling, Ceiling: true}}
+	}
 	if record.Charter != nil {
 		if err := add(*record.Charter, record.Trusted); err != nil {
 			return result, err

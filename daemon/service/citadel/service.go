@@ -22,6 +22,7 @@ import (
 	"github.com/runeward/runeward/daemon/hostconfig"
 	"github.com/runeward/runeward/daemon/identity"
 	"github.com/runeward/runeward/daemon/sandbox"
+	"github.com/runeward/runeward/daemon/sandbox/cgroup"
 	"github.com/runeward/runeward/daemon/store"
 	"github.com/runeward/runeward/daemon/worker"
 	"github.com/runeward/runeward/daemon/workspace"
@@ -102,7 +103,13 @@ func (s *Service) Configure(config *hostconfig.Config) error {
 		return err
 	}
 	s.config.Store(config)
-	return nil
+	return s.Sandboxes.LimitOwners(func(uid uint32) cgroup.Limits { return config.Allowance(uid).Limits })
+}
+
+// Ping returns once the service and its database have shown that they are not stuck.
+func (s *Service) Ping() {
+	s.everyAccount()
+	s.Store.AcceptsWeaker()
 }
 
 // onBehalfOf is the caller for work that the daemon does on a task by itself.
