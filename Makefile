@@ -43,3 +43,5 @@ generate:
 
 clean:
 	rm -rf bin dist .cache
+
+include packaging/package.mk
