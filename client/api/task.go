@@ -78,7 +78,7 @@ type Discard struct {
 // RestoreResult describes what came back.
 type RestoreResult struct {
 	Restored Discard `json:"restored"`
-	// Displaced holds the changes that the copy had, which the next restore brings back.
+	// Displaced holds the changes that the copy had, which restore comes to after all older ones.
 	Displaced *Discard `json:"displaced,omitempty"`
 }
 

@@ -92,7 +92,7 @@ func (p *Printer) Restored(result api.RestoreResult) {
 		p.Line("restored %d changes in task %s", restored.Changes, restored.Task.ID)
 	}
 	if result.Displaced != nil {
-		p.Line("set aside the %d changes that the copy held; `runeward restore %s` swaps them back",
+		p.Line("set aside the %d changes that the copy held; `runeward restore %s` goes further back, then returns to them",
 			result.Displaced.Changes, restored.Task.ID)
 	}
 }

@@ -34,7 +34,7 @@ type Task struct {
 	Copy        files.Copy
 	Checkpoints []Checkpoint
 	Pending     *Checkpoint // a commit that has begun and is not settled
-	Discards    []Discard   // oldest first
+	Discards    []Discard   // restore takes the last
 	// RemovedChanges is how many changes the copy had when the task was removed.
 	RemovedChanges int
 }

@@ -65,9 +65,7 @@ func (d *Disk) Mount(owner identity.Owner, layers files.Copy) error {
 	if d.copy != nil {
 		return nil
 	}
-	if releasing := d.releasing[layers.Upper]; releasing != nil {
-		releasing.Wait()
-	}
+	d.awaitRelease(layers.Upper)
 	mounted := &mountedCopy{shelf: d.host.Stage.NewShelf(), upper: layers.Upper}
 	var err error
 	if mounted.overlay, err = d.mountLayers(owner, mounted.shelf, layers); err != nil {
@@ -163,30 +161,42 @@ func (d *Disk) Freeze(frozen bool) error {
 	return mount.SetReadOnly(d.copy.path, frozen)
 }
 
+// InUse reports whether a process has a file open, or its working directory, in the exposed copy.
+func (d *Disk) InUse() bool { return d.Path() != "" && mount.InUse(d.copy.path) }
+
 // Unmount lets go of the copy. Unless forced, it fails with EBUSY while the
-// exposed copy is in use. The slow part, a sync, goes on in the background.
+// exposed copy is in use.
 func (d *Disk) Unmount(force bool) error {
 	mounted := d.copy
 	if mounted == nil {
 		return nil
 	}
 	if mounted.path != "" {
-		if force {
-			_ = d.Freeze(true) // whoever stays inside gets errors rather than lost writes
-		}
 		if err := mount.Withdraw(mounted.path, force); err != nil {
 			return err
 		}
 	}
 	d.copy = nil
+	d.release(mounted.upper, mounted.shelf)
+	return nil
+}
+
+// release closes a shelf in the background, since unmounting an overlay syncs the disk.
+func (d *Disk) release(upper string, shelf *mount.Shelf) {
 	releasing := &sync.WaitGroup{}
-	d.releasing[mounted.upper] = releasing
+	d.releasing[upper] = releasing
 	releasing.Go(func() {
-		if err := mounted.shelf.Close(); err != nil {
-			slog.Error("unmount a copy", "task", d.id, "error", err)
+		if err := shelf.Close(); err != nil {
+			slog.Error("unmount an overlay", "task", d.id, "error", err)
 		}
 	})
-	return nil
+}
+
+// awaitRelease keeps an upper layer from being mounted twice.
+func (d *Disk) awaitRelease(upper string) {
+	if releasing := d.releasing[upper]; releasing != nil {
+		releasing.Wait()
+	}
 }
 
 // Wait returns once nothing that was unmounted is still being released.

@@ -169,6 +169,7 @@ func maskedLowers(f Furnishing, shelf *mount.Shelf, source Source, lower *os.Fil
 
 func (d *Disk) mountCache(f Furnishing, source Source, lower *os.File) (*os.File, error) {
 	if d.caches == nil {
+		d.awaitRelease(cachesDir)
 		d.caches = &cacheSet{shelf: d.host.Stage.NewShelf(), overlays: map[string]*os.File{}}
 	}
 	caches := d.caches
@@ -205,11 +206,9 @@ func (d *Disk) mountCache(f Furnishing, source Source, lower *os.File) (*os.File
 
 // UnmountCaches is for when the task's last sandbox has gone, so that the next
 // one sees the host's caches as they are then.
-func (d *Disk) UnmountCaches() error {
-	caches := d.caches
-	if caches == nil {
-		return nil
+func (d *Disk) UnmountCaches() {
+	if d.caches != nil {
+		d.release(cachesDir, d.caches.shelf)
+		d.caches = nil
 	}
-	d.caches = nil
-	return caches.shelf.Close()
 }

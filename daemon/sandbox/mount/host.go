@@ -3,6 +3,7 @@ package mount
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -28,11 +29,22 @@ func SetReadOnly(path string, readOnly bool) error {
 	return unix.MountSetattr(unix.AT_FDCWD, path, 0, attributes)
 }
 
+// InUse reports whether anything holds an exposed mount.
+func InUse(path string) bool {
+	// On an unused mount, MNT_EXPIRE only sets a mark, unless that is set. Any access clears it.
+	var stat unix.Stat_t
+	return unix.Lstat(path, &stat) != nil || !errors.Is(unix.Unmount(path, unix.MNT_EXPIRE|unix.UMOUNT_NOFOLLOW), unix.EAGAIN)
+}
+
 // Withdraw undoes [Expose]. Unless forced, it fails with EBUSY while the mount is in use.
 func Withdraw(path string, force bool) error {
 	flags := unix.UMOUNT_NOFOLLOW
 	if force {
 		flags |= unix.MNT_DETACH
+		// Whoever stays inside gets errors, rather than writing to a layer that is retired or mounted anew.
+		if err := SetReadOnly(path, true); err != nil {
+			slog.Warn("a file is still open for writing in a withdrawn copy", "path", path, "error", err)
+		}
 	}
 	if err := unix.Unmount(path, flags); err != nil {
 		return &os.PathError{Op: "unmount", Path: path, Err: err}
@@ -48,8 +60,6 @@ func WithdrawAll(dir string) error {
 	}
 	slices.SortFunc(mounts, func(a, b *mountinfo.Info) int { return strings.Compare(b.Mountpoint, a.Mountpoint) })
 	for _, stray := range mounts {
-		// A shell left inside must not go on writing to a layer that is about to be mounted again.
-		_ = SetReadOnly(stray.Mountpoint, true)
 		if err := Withdraw(stray.Mountpoint, true); err != nil {
 			return err
 		}

@@ -36,7 +36,9 @@ type citadel struct {
 	// pinned keeps the copy exposed for an owner who has asked for its path.
 	pinned bool
 	// touched says that the owner may have written through the exposed copy.
-	touched bool
+	touched      bool
+	nextAdoption time.Time
+	unconfined   int // commands that run without the sandbox
 }
 
 func (s *Service) mountHost() workspace.Host {
@@ -46,6 +48,7 @@ func (s *Service) mountHost() workspace.Host {
 func (s *Service) newCitadel(a *account, record *store.Task) *citadel {
 	c := &citadel{service: s, account: a, id: record.ID, disk: s.Layout.Disk(s.mountHost(), a.uid, record.ID)}
 	c.stored.Store(record)
+	c.touched = !record.Created.After(s.started) // an earlier daemon may have exposed it
 	return c
 }
 
@@ -79,8 +82,11 @@ func (c *citadel) refuseIfBusy(action string) error {
 	if c.running.Load() == 0 {
 		return nil
 	}
-	return api.Errorf(api.KindBusy, "cannot %s: a command is running in task %s", action, c.id).
-		WithFix("wait for it, or end it with `runeward stop %s`", c.id)
+	busy := api.Errorf(api.KindBusy, "cannot %s: a command is running in task %s", action, c.id)
+	if c.unconfined > 0 {
+		return busy.WithFix("wait for it, or end it where you started it: it runs without the sandbox")
+	}
+	return busy.WithFix("wait for it, or end it with `runeward stop %s`", c.id)
 }
 
 // event starts a Chronicle entry about the task, for something that is allowed.
@@ -110,58 +116,6 @@ func (c *citadel) update(edit func(*bbolt.Tx, *store.Task) error, events ...chro
 	return err
 }
 
-// expose mounts the copy where its owner can reach it. It needs c.mu.
-func (c *citadel) expose(caller Caller) error {
-	if err := c.disk.Mount(c.account.owner(caller.User), c.record().Copy); err != nil {
-		return err
-	}
-	c.touched = true
-	c.restartIdleTimer()
-	return c.disk.Expose()
-}
-
-// adoptStrays runs before the copy is read or used. It needs c.mu.
-func (c *citadel) adoptStrays(caller Caller) error {
-	if !c.touched {
-		return nil
-	}
-	c.touched = c.pinned
-	return c.disk.AdoptStrays(c.account.owner(caller.User))
-}
-
-// holdStill ends the task's sandboxes and stops writes from the host, so that
-// the copy cannot change until release is called. It needs c.mu.
-func (c *citadel) holdStill(caller Caller, action string) (release func(), err error) {
-	if err := c.refuseIfBusy(action); err != nil {
-		return nil, err
-	}
-	if err := c.closeRooms(); err != nil {
-		return nil, err
-	}
-	if err := c.disk.Freeze(true); err != nil {
-		return nil, api.Errorf(api.KindBusy, "cannot %s: a file under %s is open for writing", action, c.disk.Path()).
-			WithFix("close the program that has it open")
-	}
-	release = func() { c.logFailure("allow writes to the copy", c.disk.Freeze(false)) }
-	c.touched = c.touched || c.disk.Path() != ""
-	if err := c.adoptStrays(caller); err != nil {
-		release()
-		return nil, err
-	}
-	return release, nil
-}
-
-// remount follows a change of the record's layers. It needs c.mu and no sandbox.
-func (c *citadel) remount(caller Caller) {
-	exposed := c.disk.Path() != ""
-	err := c.disk.Unmount(true)
-	if err == nil && exposed {
-		err = c.expose(caller)
-	}
-	c.logFailure("mount the new copy", err)
-	c.service.tidySoon()
-}
-
 func (c *citadel) restartIdleTimer() {
 	timeout := c.service.config.Load().IdleTimeout
 	c.idleAt = time.Now().Add(timeout)
@@ -185,7 +139,10 @@ func (c *citadel) sleepIfIdle() {
 }
 
 // sleep ends every process of the task. It needs c.mu.
-func (c *citadel) sleep() error { return errors.Join(c.closeRooms(), c.disk.UnmountCaches()) }
+func (c *citadel) sleep() error {
+	defer c.disk.UnmountCaches()
+	return c.closeRooms()
+}
 
 // shutDown leaves nothing of the task in the kernel. It needs c.mu.
 func (c *citadel) shutDown() {
@@ -203,20 +160,6 @@ func (c *citadel) logFailure(action string, err error) {
 	}
 }
 
-// Path exposes a task's copy to its owner until the task is stopped.
-func (s *Service) Path(caller Caller, ref api.TaskRef) (api.Task, error) {
-	c, err := s.acquire(caller, ref)
-	if err != nil {
-		return api.Task{}, err
-	}
-	defer c.mu.Unlock()
-	c.pinned = true
-	err = c.expose(caller)
-	task := c.describe()
-	task.Path = c.disk.Path()
-	return task, err
-}
-
 // Stop ends a task's commands and puts it to sleep.
 func (s *Service) Stop(caller Caller, ref api.TaskRef) (api.Task, error) {
 	c, err := s.findAsAdmin(caller, ref)
@@ -231,6 +174,9 @@ func (s *Service) Stop(caller Caller, ref api.TaskRef) (api.Task, error) {
 	if c.awake.Load() {
 		s.Chronicle.Witness(c.event(caller, "workspace", "sleep"))
 	}
+	if c.unconfined > 0 {
+		caller.notice("a command that runs without the sandbox goes on; end it where you started it")
+	}
 	err = c.sleep()
 	c.pinned = false
 	c.restartIdleTimer()
@@ -244,6 +190,21 @@ func (s *Service) acquire(caller Caller, ref api.TaskRef) (*citadel, error) {
 		return nil, err
 	}
 	return c, s.lockSettled(caller, c)
+}
+
+// acquireToRead is acquire, except that a commit which cannot be settled does not hide the work.
+func (s *Service) acquireToRead(caller Caller, ref api.TaskRef) (*citadel, error) {
+	c, err := s.find(caller, ref)
+	if err == nil {
+		err = c.lock()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := s.settlePending(caller, c); err != nil {
+		caller.notice("%v; the copy is read-only until then", err)
+	}
+	return c, nil
 }
 
 func (s *Service) lockSettled(caller Caller, c *citadel) error {

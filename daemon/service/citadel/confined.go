@@ -35,6 +35,9 @@ func (e *execution) runConfined() (result api.ExecResult, err error) {
 		}
 		result.Connections = finishLog()
 	})
+	if err != nil && c.resident == r && r.commands == 1 {
+		c.resident = nil // the fault may lie in a view that the host has since outdated
+	}
 	return result, err
 }
 

@@ -146,7 +146,7 @@ func (s *Service) checkAllowance(a *account) error {
 
 // Folders that the view needs for itself: these exactly, and all beneath kernelDirs.
 var (
-	systemFolders = []string{"/", "/bin", "/etc", "/lib", "/lib64", "/sbin", "/tmp", "/usr", "/usr/bin", "/usr/lib", "/var", "/var/tmp"}
+	systemFolders = []string{"/", "/bin", "/dev", "/dev/shm", "/etc", "/lib", "/lib64", "/sbin", "/tmp", "/usr", "/usr/bin", "/usr/lib", "/var", "/var/tmp"}
 	kernelDirs    = []string{"/proc", "/sys", "/dev/pts"}
 )
 

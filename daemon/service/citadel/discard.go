@@ -47,11 +47,10 @@ func (s *Service) Rollback(caller Caller, ref api.TaskRef) (api.Discard, error) 
 // swapCopy gives the task another copy, and sets the old one aside if it holds
 // work. A discard that is swapped in is no longer one. It needs c.mu.
 func (s *Service) swapCopy(caller Caller, c *citadel, verb, action string, other func(*store.Task) (files.Copy, error)) (*api.Discard, error) {
-	release, err := c.holdStill(caller, verb)
-	if err != nil {
+	if err := c.holdStill(caller, verb); err != nil {
 		return nil, err
 	}
-	defer release()
+	defer c.thaw()
 	changes, holdsWork := s.weigh(caller, c)
 	replacement, err := other(c.record())
 	if err != nil {
@@ -59,9 +58,13 @@ func (s *Service) swapCopy(caller Caller, c *citadel, verb, action string, other
 	}
 	now := time.Now()
 	err = c.update(func(_ *bbolt.Tx, next *store.Task) error {
+		at := len(next.Discards)
 		next.Discards = slices.DeleteFunc(next.Discards, func(d store.Discard) bool { return d.Copy == replacement })
+		if len(next.Discards) < at {
+			at = 0 // last in line, so that repeated restores come to every discard
+		}
 		if holdsWork {
-			next.Discards = append(next.Discards, store.Discard{Copy: next.Copy, Time: now, Changes: changes})
+			next.Discards = slices.Insert(next.Discards, at, store.Discard{Copy: next.Copy, Time: now, Changes: changes})
 		}
 		next.Copy = replacement
 		return nil
@@ -96,7 +99,11 @@ func (s *Service) Remove(caller Caller, request api.RemoveRequest) (api.Discard,
 	}
 	// A commit that cannot be settled must not make the task immortal.
 	c.logFailure("settle a commit", s.settlePending(owner, c))
-	c.touched = c.touched || c.disk.Path() != ""
+	// An open file must not keep an administrator from removing it.
+	if err := c.holdStill(owner, "remove it"); api.IsKind(err, api.KindBusy) && caller.UID == c.account.uid {
+		return api.Discard{}, err
+	}
+	defer c.thaw()
 	changes, _ := s.weigh(owner, c)
 	now := time.Now()
 	err = c.update(func(_ *bbolt.Tx, next *store.Task) error {

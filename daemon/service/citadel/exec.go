@@ -243,7 +243,9 @@ func (e *execution) runUnconfined() (result api.ExecResult, err error) {
 	if dir := filepath.Join(where.Dir, e.subdirectory()); c.disk.HasDir(e.subdirectory()) {
 		where.Dir = dir
 	}
+	c.unconfined++
 	c.whileRunning(func() { result.ExitCode, err = e.attachment.RunUnconfined(e.stopping, where) })
+	c.unconfined--
 	c.touched = true
 	return result, err
 }

@@ -19,7 +19,7 @@ const commitListLimit = 40
 
 // Status compares a task's copy with its base.
 func (s *Service) Status(caller Caller, request api.StatusRequest) (api.Status, error) {
-	c, err := s.acquire(caller, request.Task)
+	c, err := s.acquireToRead(caller, request.Task)
 	if err != nil {
 		return api.Status{}, err
 	}
@@ -49,11 +49,16 @@ func (s *Service) status(caller Caller, c *citadel, limit int, drift files.Drift
 // catchUp moves a task that has no changes to the folder as it is now, and
 // otherwise warns that it is behind. It needs c.mu.
 func (s *Service) catchUp(caller Caller, c *citadel) error {
-	// Neither a command nor an editor may have the copy swapped under it.
-	if c.running.Load() > 0 || c.disk.Freeze(true) != nil {
-		return nil
+	advice := "commit or roll back to catch up"
+	// Neither a command nor a shell or editor may have the copy swapped under it.
+	caller.holdCopy = func() bool {
+		if c.disk.InUse() || c.holdStill(caller, "catch up") != nil {
+			advice = "it cannot catch up while its copy is in use"
+			return false
+		}
+		return true
 	}
-	defer func() { c.logFailure("allow writes to the copy", c.disk.Freeze(false)) }()
+	defer c.thaw()
 	if err := c.adoptStrays(caller); err != nil {
 		return err
 	}
@@ -69,12 +74,9 @@ func (s *Service) catchUp(caller Caller, c *citadel) error {
 	}
 	if synced.Built == nil {
 		if synced.Behind > 0 {
-			caller.notice("task %s lacks newer changes to the folder (%d); commit or roll back to catch up", c.id, synced.Behind)
+			caller.notice("task %s lacks newer changes to the folder (%d); %s", c.id, synced.Behind, advice)
 		}
 		return nil
-	}
-	if err := c.closeRooms(); err != nil {
-		return err
 	}
 	err = c.update(func(tx *bbolt.Tx, next *store.Task) error {
 		return adopt(tx, next, record.Folder, *synced.Built)
@@ -99,11 +101,10 @@ func (s *Service) Commit(caller Caller, request api.CommitRequest) (api.CommitRe
 		return api.CommitResult{}, api.Errorf(api.KindRequest, "task %s has no folder to commit to", c.id).
 			WithFix("take its files from `runeward path %s`", c.id)
 	}
-	release, err := c.holdStill(caller, "commit")
-	if err != nil {
+	if err := c.holdStill(caller, "commit"); err != nil {
 		return api.CommitResult{}, err
 	}
-	defer release()
+	defer c.thaw()
 	defer c.account.lockFolder(folder)()
 
 	staged, commitErr := s.stageAndInstall(caller, c, request.IncludeIgnored)
@@ -153,6 +154,7 @@ func (s *Service) settlePending(caller Caller, c *citadel) error {
 	if c.record().Pending == nil {
 		return nil
 	}
+	defer c.thaw()
 	defer c.account.lockFolder(c.record().Folder.Path)()
 	if _, err := s.settle(caller.uninterrupted(), c); err != nil {
 		failure := *api.AsError(err)

@@ -24,6 +24,7 @@ import (
 // room is one sandbox of a task, with its proxy. Its fields belong to citadel.mu.
 type room struct {
 	shape    string // equal for commands that can share it
+	tools    string // see [hostview.Plan.ToolStamp]
 	commands int
 	sandbox  *sandbox.Sandbox
 	shelf    *mount.Shelf
@@ -74,16 +75,23 @@ func (s *Service) viewRequest(a *account, folder string, env []string, holes api
 func (c *citadel) enterRoom(caller Caller, wanted layout) (*room, error) {
 	shape, shared := wanted.shape(caller.User), len(describeHoles(wanted.holes)) == 0
 	if r := c.resident; shared && r != nil {
-		if r.shape == shape && r.healthy() {
+		// An overlay goes on denying a name that it once looked up in vain.
+		outdated := r.tools != wanted.plan.ToolStamp && c.running.Load() == 0
+		if r.shape == shape && !outdated && r.healthy() {
 			r.commands++
 			return r, nil
 		}
 		c.resident = nil
-		if r.commands == 0 {
+		switch {
+		case c.running.Load() == 0:
+			c.logFailure("replace the sandbox", c.sleep())
+		case r.commands == 0:
 			c.logFailure("replace the sandbox", c.closeRoom(r))
+		default:
+			caller.notice("this command sees other tools or groups than the one that is running, so the two do not share localhost")
 		}
 	}
-	r := &room{shape: shape, commands: 1, shelf: c.service.Sandboxes.Stage.NewShelf(), gate: &gate{citadel: c}}
+	r := &room{shape: shape, tools: wanted.plan.ToolStamp, commands: 1, shelf: c.service.Sandboxes.Stage.NewShelf(), gate: &gate{citadel: c}}
 	c.rooms = append(c.rooms, r)
 	if err := c.buildRoom(caller, r, wanted); err != nil {
 		c.logFailure("clear a half-built sandbox", c.closeRoom(r))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"net"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -29,7 +28,7 @@ type governance struct {
 	readOnly bool
 }
 
-// policyFor reads the task's Charter and the one in its real folder. One that
+// policyFor reads the task's Charter and those of its real folder. One that
 // cannot be read stops everything: it never means "no policy".
 func (s *Service) policyFor(c *citadel, plan hostview.Plan) (governance, error) {
 	record := c.record()
@@ -52,9 +51,8 @@ func (s *Service) policyFor(c *citadel, plan hostview.Plan) (governance, error) 
 			return result, err
 		}
 	}
-	if plan.TaskCharter != nil {
-		path := filepath.Join(record.Folder.Path, ".runeward", "task.toml")
-		if err := add(api.CharterFile{Name: "task", Path: path, Content: plan.TaskCharter, InProject: true}, false); err != nil {
+	for _, file := range plan.TaskCharters {
+		if err := add(file, false); err != nil {
 			return result, err
 		}
 	}

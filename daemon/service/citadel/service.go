@@ -16,6 +16,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/chronicle"
@@ -44,6 +45,7 @@ type Service struct {
 	Parts
 	config      atomic.Pointer[hostconfig.Config]
 	protections []api.Check
+	started     time.Time
 
 	// stopping ends when the daemon is told to stop; background counts what must finish first.
 	stopping   context.Context
@@ -63,6 +65,9 @@ type Caller struct {
 	Context context.Context
 	// Emit sends an event. It must tolerate a caller that has gone.
 	Emit func(kind string, body any)
+
+	// holdCopy answers the worker's [files.EventHold].
+	holdCopy func() bool
 }
 
 func (c Caller) notice(format string, args ...any) {
@@ -72,7 +77,7 @@ func (c Caller) notice(format string, args ...any) {
 // New loads the records and settles every commit that a crash interrupted.
 func New(parts Parts, config *hostconfig.Config) (*Service, error) {
 	s := &Service{
-		Parts: parts, protections: parts.Sandboxes.Protections(),
+		Parts: parts, protections: parts.Sandboxes.Protections(), started: time.Now(),
 		tidyDue: make(chan struct{}, 1), accounts: map[uint32]*account{},
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())

@@ -63,6 +63,8 @@ func relay(caller Caller, exchange *wire.Conn, event *wire.Message) error {
 	switch event.Kind {
 	case files.EventMarks:
 		return exchange.Reply(workspace.ReadMarks(event.Files, caller.UID))
+	case files.EventHold:
+		return exchange.Reply(caller.holdCopy != nil && caller.holdCopy(), nil)
 	case api.EventProgress:
 		var progress api.Progress
 		if err := event.Decode(&progress); err != nil {

@@ -89,10 +89,7 @@ func (w *worker) openCopy(daemon *wire.Conn, layers Copy) (*openCopy, error) {
 	}
 	c := &openCopy{Pair: tree.Pair{Path: tree.Top, Old: base.Top}, base: base, upper: upper}
 	c.New, err = tree.Merge(upper, base.Top, func(dirs []*os.File) (marks []Mark, err error) {
-		if err := daemon.Send(EventMarks, nil, dirs...); err != nil {
-			return nil, err
-		}
-		_, err = daemon.Await(&marks, nil)
+		err = askDaemon(daemon, EventMarks, &marks, dirs...)
 		return marks, err
 	})
 	if err != nil {
@@ -100,6 +97,14 @@ func (w *worker) openCopy(daemon *wire.Conn, layers Copy) (*openCopy, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+func askDaemon(daemon *wire.Conn, event string, answer any, given ...*os.File) error {
+	if err := daemon.Send(event, nil, given...); err != nil {
+		return err
+	}
+	_, err := daemon.Await(answer, nil)
+	return err
 }
 
 func (c *openCopy) close() {

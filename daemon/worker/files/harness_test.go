@@ -105,6 +105,9 @@ func (r *rig) call(kind string, request, result any) error {
 	defer exchange.Close()
 	_, err = exchange.Await(result, func(event *wire.Message) error {
 		defer event.Close()
+		if event.Kind == EventHold {
+			return exchange.Reply(true, nil)
+		}
 		if event.Kind != EventMarks {
 			return nil
 		}

@@ -37,6 +37,10 @@ const (
 // Calls that copy also send api.EventProgress.
 const EventMarks = "marks"
 
+// EventHold asks the daemon to keep the copy from changing for the rest of
+// the call. It replies with whether it does.
+const EventHold = "hold"
+
 // Mark is what overlayfs has noted on an upper directory: Opaque and Redirect.
 type Mark = tree.Mark
 

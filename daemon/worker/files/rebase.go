@@ -57,17 +57,24 @@ func (w *worker) sync(daemon *wire.Conn, request RebaseRequest) (Synced, error) 
 	}
 	synced := Synced{Behind: len(behind)}
 
+	ignorer := git.NewIgnorer(scan.folder, request.Folder.Path)
+	defer ignorer.Close()
+	// Holding the copy ends its sandbox, so look first; then look again, since it was live.
+	if idle, err := w.hasNothingToCommit(daemon, request.Copy, ignorer.Ignored); !idle {
+		return synced, err
+	}
+	var held bool
+	if err := askDaemon(daemon, EventHold, &held); !held {
+		return synced, err
+	}
+	if idle, err := w.hasNothingToCommit(daemon, request.Copy, ignorer.Ignored); !idle {
+		return synced, err
+	}
 	layers, err := w.openCopy(daemon, request.Copy)
 	if err != nil {
 		return Synced{}, err
 	}
 	defer layers.close()
-	ignorer := git.NewIgnorer(scan.folder, request.Folder.Path)
-	defer ignorer.Close()
-	changes, err := w.review(layers.Pair, ignorer.Ignored)
-	if err != nil || slices.ContainsFunc(changes, change.counts) {
-		return synced, err
-	}
 	if request.Latest != request.Copy.Base {
 		if err := scan.compareWith(w.store, request.Latest); err != nil {
 			return Synced{}, err
@@ -76,6 +83,16 @@ func (w *worker) sync(daemon *wire.Conn, request RebaseRequest) (Synced, error) 
 	built, err := w.rebuild(daemon, request.CreateRequest, scan, layers.Pair, nil)
 	synced.Built = &built
 	return synced, err
+}
+
+func (w *worker) hasNothingToCommit(daemon *wire.Conn, of Copy, ignored ignoreRule) (bool, error) {
+	layers, err := w.openCopy(daemon, of)
+	if err != nil {
+		return false, err
+	}
+	defer layers.close()
+	changes, err := w.review(layers.Pair, ignored)
+	return err == nil && !slices.ContainsFunc(changes, change.counts), err
 }
 
 // carried is what a new copy takes over from an old one.

@@ -11,8 +11,6 @@ import (
 	"github.com/runeward/runeward/client/api"
 )
 
-const taskCharterPath = ".runeward/task.toml"
-
 // planner keeps each plan until something that it was made from changes.
 type planner struct {
 	plans memo[Plan]
@@ -34,7 +32,7 @@ func (p *planner) plan(request Request) (plan Plan, err error) {
 			p.plans.put(key, plan, v.probe, start)
 		}
 	}
-	plan.TaskCharter, err = readTaskCharter(request.Folder)
+	plan.TaskCharters, err = readTaskCharters(request.Folder)
 	return plan, err
 }
 
@@ -52,20 +50,6 @@ func planKey(request Request) string {
 	return key.String()
 }
 
-// readTaskCharter takes only a missing file for no Charter: a dangling link or
-// a closed directory must not lift a restriction.
-func readTaskCharter(folder string) ([]byte, error) {
-	path := filepath.Join(folder, taskCharterPath)
-	if folder == "" || !stampAt(filepath.Dir(path)).exists() {
-		return nil, nil
-	}
-	content, err := readSettings(path)
-	if err == nil || isMissing(path) {
-		return content, nil
-	}
-	return nil, api.Errorf(api.KindRequest, "cannot read %q: %v", path, err).WithFix("repair or remove that file")
-}
-
 // view is a plan in the making.
 type view struct {
 	*caller
@@ -81,10 +65,11 @@ type view struct {
 	hides    []string // by --hide
 	ownHides []string // the same, as spelt in the home
 
-	mounts  []mount
-	links   []link
-	doubts  []string // settings files to hide if they hold a credential
-	notices []string
+	mounts    []mount
+	links     []link
+	doubts    []string // settings files to hide if they hold a credential
+	notices   []string
+	toolStamp string
 }
 
 func newView(request Request) *view {
@@ -125,6 +110,7 @@ func (v *view) plan() (plan Plan, err error) {
 	v.showTools()
 	plan = Plan{User: cmp.Or(account().Username, v.env["USER"], "user"), Home: v.realHome, GitConfig: v.systemGitConfig()}
 	plan.Mounts, plan.Links = v.finishMounts(), v.finishLinks()
+	plan.ToolStamp = v.toolStamp
 	if plan.Hidden, err = v.hidden(); err != nil {
 		return plan, err
 	}

@@ -138,15 +138,23 @@ func TestKeptPlanFollowsTheHost(t *testing.T) {
 func TestTaskCharter(t *testing.T) {
 	m := newMachine(t)
 	m.write("@/home/src/app/.runeward/other", "")
-	if got := m.plan().TaskCharter; got != nil {
-		t.Errorf("with no file: %q", got)
+	if got := m.plan().TaskCharters; got != nil {
+		t.Errorf("with no file: %v", got)
 	}
 	path := m.at("@/home/src/app/" + taskCharterPath)
 	for _, content := range []string{"", "[network]\n"} {
 		m.write(path, content)
-		if got := m.plan().TaskCharter; got == nil || string(got) != content {
+		if got := m.plan().TaskCharters; len(got) != 1 || string(got[0].Content) != content {
 			t.Errorf("got %#v, want %q", got, content)
 		}
+	}
+	m.write("@/home/src/"+taskCharterPath, "# above")
+	if got := m.plan().TaskCharters; len(got) != 1 {
+		t.Errorf("outside a repository: %q", got[1].Path)
+	}
+	m.write("@/home/src/.git/HEAD", "")
+	if got := m.plan().TaskCharters; len(got) != 2 || string(got[1].Content) != "# above" {
+		t.Errorf("in a repository: %v", got)
 	}
 	for name, spoil := range map[string]func(){
 		"large":    func() { m.write(path, strings.Repeat("#", maxSettingsSize+1)) },

@@ -65,10 +65,13 @@ type Plan struct {
 	// read as empty: tools stop at settings that they cannot open.
 	Hidden []string
 	// Links maps each symlink to create in the view to its target.
-	Links       map[string]string
-	GitConfig   string // the sandbox's /etc/gitconfig
-	TaskCharter []byte // the real folder's .runeward/task.toml; nil if it is absent
-	Notices     []string
+	Links     map[string]string
+	GitConfig string // the sandbox's /etc/gitconfig
+	// TaskCharters has each .runeward/task.toml from the real folder up to the top of its repository.
+	TaskCharters []api.CharterFile
+	// ToolStamp changes when a program is added to or taken from a mounted directory of PATH.
+	ToolStamp string
+	Notices   []string
 }
 
 // Registry is a server from which one of the user's tools fetches packages.

@@ -1,6 +1,7 @@
 package hostview
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -28,6 +29,8 @@ func (v *view) showTools() {
 		if v.show(dir, ReadOnly) {
 			v.showInstallation(dir.path)
 			dirs = append(dirs, dir.path)
+		} else if dir.isDir() && withinAny(dir.path, v.projects) && !within(dir.path, v.folder) && !v.shows(dir.path) {
+			v.notice("%s on your PATH is in another task's folder, so it is hidden; --reveal shows it", entry)
 		}
 	}
 	// The system's packages link only to one another, and there are thousands.
@@ -35,6 +38,7 @@ func (v *view) showTools() {
 	for _, dir := range slices.Compact(dirs) {
 		if !withinAny(dir, systemDirList()) || within(dir, "/usr/local") {
 			v.showLinkedPrograms(dir)
+			v.toolStamp += fmt.Sprint(v.lstat(dir).ctime)
 		}
 	}
 }

@@ -1,0 +1,94 @@
+package citadel
+
+import (
+	"time"
+
+	"github.com/runeward/runeward/client/api"
+)
+
+// adoptionShare keeps unprompted searches for strays to one part in this many of the time.
+const adoptionShare = 20
+
+// Path exposes a task's copy to its owner until the task is stopped.
+func (s *Service) Path(caller Caller, ref api.TaskRef) (api.Task, error) {
+	c, err := s.acquireToRead(caller, ref)
+	if err != nil {
+		return api.Task{}, err
+	}
+	defer c.mu.Unlock()
+	c.pinned = true
+	err = c.expose(caller)
+	task := c.describe()
+	task.Path = c.disk.Path()
+	return task, err
+}
+
+func (c *citadel) mount(caller Caller) error {
+	c.restartIdleTimer()
+	return c.disk.Mount(c.account.owner(caller.User), c.record().Copy)
+}
+
+// expose mounts the copy where its owner can reach it. It needs c.mu.
+func (c *citadel) expose(caller Caller) error {
+	if err := c.mount(caller); err != nil {
+		return err
+	}
+	c.touched = true
+	if err := c.disk.Expose(); err != nil || c.record().Pending == nil {
+		return err
+	}
+	return c.disk.Freeze(true)
+}
+
+// thaw allows writes through the exposed copy, unless a commit is unsettled:
+// settling it would take them for part of what was committed.
+func (c *citadel) thaw() {
+	c.logFailure("allow writes to the copy", c.disk.Freeze(c.record().Pending != nil))
+}
+
+// adoptStrays runs before the copy is read or used. It needs c.mu.
+func (c *citadel) adoptStrays(caller Caller) error {
+	owner, began := c.account.owner(caller.User), time.Now()
+	due := c.touched || c.disk.Path() != "" && began.After(c.nextAdoption)
+	if !owner.Shifted() || !due {
+		return nil
+	}
+	if err := c.mount(caller); err != nil {
+		return err
+	}
+	err := c.disk.AdoptStrays(owner)
+	c.touched, c.nextAdoption = c.pinned, began.Add(adoptionShare*time.Since(began))
+	return err
+}
+
+// holdStill ends the task's sandboxes and stops writes from the host, so that
+// the copy cannot change until [citadel.thaw]. It needs c.mu.
+func (c *citadel) holdStill(caller Caller, action string) error {
+	if err := c.refuseIfBusy(action); err != nil {
+		return err
+	}
+	if err := c.sleep(); err != nil {
+		return err
+	}
+	if err := c.disk.Freeze(true); err != nil {
+		return api.Errorf(api.KindBusy, "cannot %s: a file under %s is open for writing", action, c.disk.Path()).
+			WithFix("close the program that has it open")
+	}
+	c.touched = c.touched || c.disk.Path() != ""
+	err := c.adoptStrays(caller)
+	if err != nil {
+		c.thaw()
+	}
+	return err
+}
+
+// remount follows a change of the record's layers. It needs c.mu and no sandbox.
+func (c *citadel) remount(caller Caller) {
+	exposed := c.disk.Path() != ""
+	err := c.disk.Unmount(true)
+	if err == nil && exposed {
+		err = c.expose(caller)
+	}
+	c.logFailure("mount the new copy", err)
+	c.service.tidySoon()
+}
