@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/url"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -104,10 +105,14 @@ func (f *registryFinder) ask(manager packageManager, c *caller, program string, 
 }
 
 func runTool(ctx context.Context, program string, args, env []string) ([]byte, error) {
-	// The worker's umask is 0, and a shim may keep files of its own.
-	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `umask 077 && exec "$0" "$@"`, program}, args...)...)
+	// The worker's umask is 0, and a shim may keep files of its own. The trap
+	// ends all that the tool has started if the worker dies first.
+	const wrapper = `trap 'kill -KILL 0' TERM; umask 077; "$0" "$@" & wait $!`
+	runtime.LockOSThread() // the death signal follows the thread that forked
+	defer runtime.UnlockOSThread()
+	command := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", wrapper, program}, args...)...)
 	command.Dir, command.Env = "/", slices.Concat(env, strings.Fields(offlineEnv))
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	command.WaitDelay = time.Second
 	output := &boundedBuffer{}
