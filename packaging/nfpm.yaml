@@ -15,6 +15,8 @@ description: |-
 
 contents:
   - { src: usr, dst: /usr, type: tree }
+  - { src: zsh/*, dst: /usr/share/zsh/vendor-completions/, packager: deb }
+  - { src: zsh/*, dst: /usr/share/zsh/site-functions/, packager: rpm }
   - { dst: /etc/runeward, type: dir, file_info: { mode: 0755 } }
   - { src: host.toml, dst: /etc/runeward/host.toml, type: config|noreplace, file_info: { mode: 0644 } }
   - { src: lintian-overrides, dst: /usr/share/lintian/overrides/runeward, packager: deb, file_info: { mode: 0644 } }
