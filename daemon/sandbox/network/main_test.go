@@ -15,14 +15,14 @@ import (
 
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/worker/proxy"
+	"github.com/runeward/runeward/integration/mock"
 	"github.com/runeward/runeward/internal/kerneltest"
 )
 
 const (
 	roleVariable = "RUNEWARD_TEST_ROLE"
 	nobody       = 65534
-	// patience bounds what should happen at once; it is long for slow machines.
-	patience = 20 * time.Second
+	patience     = mock.Patience
 )
 
 // The test binary also plays the programs around the code under test.
@@ -83,15 +83,15 @@ func playSandboxed(args []string) error {
 	}
 	switch args = args[1:]; args[0] {
 	case "tcp", "udp":
-		return converse(args[0], args[1], args[2])
+		return mock.Converse(args[0], args[1], args[2])
 	case "serve": // on an address, and then connect to another
 		listener, err := net.Listen("tcp", args[1])
 		if err != nil {
 			return err
 		}
-		go serveEach(listener, echo)
+		mock.Serve(listener, mock.Echo)
 		if args[2] != "" {
-			return converse("tcp", args[2], "self")
+			return mock.Converse("tcp", args[2], "self")
 		}
 		fmt.Println("listening")
 		_, err = io.Copy(io.Discard, os.Stdin)
@@ -114,28 +114,6 @@ func playSandboxed(args []string) error {
 		return err
 	}
 	return syscall.Exec(program, args, []string{"PATH=" + os.Getenv("PATH")})
-}
-
-// converse sends text and prints the answer: a datagram, or all that follows a half-close.
-func converse(transport, address, text string) error {
-	conn, err := net.DialTimeout(transport, address, patience)
-	if err != nil {
-		return err
-	}
-	_ = conn.SetDeadline(time.Now().Add(patience))
-	if _, err := io.WriteString(conn, text); err != nil {
-		return err
-	}
-	stream, ok := conn.(*net.TCPConn)
-	if !ok {
-		_, err = io.CopyN(os.Stdout, conn, int64(len(text)))
-		return err
-	}
-	if text != "" {
-		_ = stream.CloseWrite()
-	}
-	_, err = io.Copy(os.Stdout, stream)
-	return err
 }
 
 func must[T any](value T, err error) T {

@@ -14,6 +14,7 @@ import (
 	"github.com/vishvananda/netlink"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/integration/mock"
 )
 
 func TestOpenReachesPublicAddressesOnly(t *testing.T) {
@@ -36,13 +37,13 @@ func TestOpenReachesPublicAddressesOnly(t *testing.T) {
 
 	barred := []string{privateHost, linkLocalHost, hostAddress, b.cable.outer().String()}
 	for _, address := range barred { // with no fence, the host's table refuses too
-		if b.Do(func() error { return converse("tcp", address+":"+echoPort, "\n") }) == nil {
+		if b.Do(func() error { return mock.Converse("tcp", address+":"+echoPort, "\n") }) == nil {
 			t.Errorf("nftables let %s pass", address)
 		}
 	}
 	flushRules(t, b.cable.rules)
 	for _, address := range barred {
-		succeed(t, b.Do(func() error { return converse("tcp", address+":"+echoPort, "\n") }))
+		succeed(t, b.Do(func() error { return mock.Converse("tcp", address+":"+echoPort, "\n") }))
 		b.expect(forbidden, "tcp", address+":"+echoPort, "hi")
 		b.expect(forbidden, "udp", address+":"+echoPort, "hi")
 		b.expectRefusals(address+":7 private, from exe (fence) x1", address+":7 private, UDP from exe (fence) x1")
@@ -74,7 +75,7 @@ func TestOpenLetsNothingInOrThrough(t *testing.T) {
 	configure(t, "lan", publicAddress, "10.1.0.1/24")
 	succeed(t, lan.Do(func(ns.NetNS) error {
 		configure(t, "lan", "10.1.0.1", "10.1.0.2/24")
-		serve(t, ":"+echoPort, echo)
+		serve(t, ":"+echoPort, mock.Echo)
 		return nil
 	}))
 
@@ -86,17 +87,17 @@ func TestOpenLetsNothingInOrThrough(t *testing.T) {
 	server := b.command("serve", ":80", "")
 	background(t, server, func() error { return b.Do(server.Start) })
 	inside := b.cable.inner().String() + ":80"
-	if connects(w.internet, "10.1.0.2:"+echoPort, briefly) {
+	if connects(w.Namespace, "10.1.0.2:"+echoPort, briefly) {
 		t.Error("the host has become a router")
 	}
 
 	flushRules(t, b.cable.rules)
 	flushRules(t, b.firewall)
-	succeed(t, b.Do(func() error { serve(t, ":81", echo); return nil }))
-	if !connects(w.internet, "10.1.0.2:"+echoPort, patience) || !connects(w.internet, b.cable.inner().String()+":81", patience) {
+	succeed(t, b.Do(func() error { serve(t, ":81", mock.Echo); return nil }))
+	if !connects(w.Namespace, "10.1.0.2:"+echoPort, patience) || !connects(w.Namespace, b.cable.inner().String()+":81", patience) {
 		t.Error("control: with no rules and no fence, both should connect")
 	}
-	if connects(w.internet, inside, briefly) || connects(w.manager.host, inside, briefly) {
+	if connects(w.Namespace, inside, briefly) || connects(w.manager.host, inside, briefly) {
 		t.Error("the fence let a connection in")
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/integration/mock"
 )
 
 const (
@@ -51,7 +52,7 @@ func TestEveryClientGetsTheSameVerdicts(t *testing.T) {
 	b.expectLog(publicAddress+":443", "allowed", "tunneled")
 
 	if w.heardOf("no.test") || !w.heardOf("ok.test") {
-		t.Errorf("the resolver heard %q", w.heard)
+		t.Errorf("the resolver heard %q", w.Resolver.Heard(""))
 	}
 	b.expectRefusals()
 }
@@ -97,7 +98,7 @@ func TestResolvedAddressesAreChecked(t *testing.T) {
 	try("six.test", "tunneled")
 	try("absent.test", "unresolved")
 	if w.heardOf("corp.test") {
-		t.Errorf("a search domain changed the judged name: %q", w.heard)
+		t.Errorf("a search domain changed the judged name: %q", w.Resolver.Heard(""))
 	}
 	b.expect("could not make the connection to ok.test:81: connection refused", curl("http://ok.test:81")...)
 	b.expectLog("ok.test:81", "allowed", "unreachable")
@@ -144,23 +145,16 @@ func TestDNSGivesStandInsAndLooksNothingUp(t *testing.T) {
 	b.expect(wasReset, "tcp", "198.18.200.200:"+greetingPort, "")
 	b.expectLog("198.18.200.200:25", "refused")
 	if w.heardOf(".") {
-		t.Errorf("the resolver heard %q", w.heard)
+		t.Errorf("the resolver heard %q", w.Resolver.Heard(""))
 	}
 }
 
-// ask returns the status and the values of an answer, and a full stop.
-func (b *box) ask(transport, server string, question dns.Question) string {
-	var reply *dns.Msg
+func (b *box) ask(transport, server string, question dns.Question) (answer string) {
 	succeed(b.t, b.Do(func() (err error) {
-		client := dns.Client{Net: transport, Timeout: patience}
-		reply, _, err = client.Exchange(new(dns.Msg).SetQuestion(question.Name, question.Qtype), server+":53")
+		answer, err = mock.Ask(transport, server, question)
 		return err
 	}))
-	text := dns.RcodeToString[reply.Rcode]
-	for _, record := range reply.Answer {
-		text += " " + dns.Field(record, 1)
-	}
-	return text + "."
+	return answer
 }
 
 func TestOnlyLoopbackAndTheProxyAreReachable(t *testing.T) {
@@ -199,16 +193,16 @@ func TestFenceHoldsWithoutTheRules(t *testing.T) {
 	w := newWorld(t)
 	b := w.newBox(t, Proxied)
 	succeed(t, b.Do(func() error {
-		succeed(t, netlink.LinkAdd(&netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "leak"}, PeerName: "leak", PeerNamespace: netlink.NsFd(w.internet.Fd())}))
+		succeed(t, netlink.LinkAdd(&netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "leak"}, PeerName: "leak", PeerNamespace: netlink.NsFd(w.Namespace.Fd())}))
 		configure(t, "leak", "11.0.1.2", "11.0.1.1/24")
 		return nil
 	}))
-	w.outside(t, func() {
+	w.Do(t, func() {
 		configure(t, "leak", hostAddress, "11.0.1.2/24")
-		echoDatagrams(t, "11.0.1.2:"+echoPort)
+		mock.EchoDatagrams(t, "11.0.1.2:"+echoPort)
 	})
 	flushRules(t, b.firewall)
-	succeed(t, b.Do(func() error { return converse("tcp", "11.0.1.2:"+echoPort, "\n") })) // the leak is real
+	succeed(t, b.Do(func() error { return mock.Converse("tcp", "11.0.1.2:"+echoPort, "\n") })) // the leak is real
 
 	b.expect("timeout", "syn", "11.0.1.2:"+echoPort)
 	b.expect(forbidden, "udp", "11.0.1.2:"+echoPort, "hi")
