@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -48,7 +49,7 @@ type allowanceKeys struct {
 	Disk      *size   `toml:"disk"`
 }
 
-func (k allowanceKeys) over(a Allowance) Allowance {
+func (k allowanceKeys) over(a Allowance) (Allowance, error) {
 	if k.Tasks != nil {
 		a.Tasks = int(*k.Tasks)
 	}
@@ -61,7 +62,10 @@ func (k allowanceKeys) over(a Allowance) Allowance {
 	if k.Disk != nil {
 		a.Disk = k.Disk.bytes
 	}
-	return a
+	if a.Processes > maximumProcesses {
+		return a, fmt.Errorf("processes must be at most %d, or 0 for no limit", maximumProcesses)
+	}
+	return a, nil
 }
 
 // Load reads the settings at path. Only [DefaultPath] may be missing.
@@ -78,9 +82,10 @@ func Load(path string) (*Config, error) {
 	written := file{Holes: config.Holes}
 	written.Retention.Discards.value, written.Sandbox.Idle.value = config.Retention, config.IdleTimeout
 	written.Sandbox.Memory.bytes = config.Host.Memory
-	decoder := toml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	decoder := toml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.DisallowUnknownFields().Decode(&written); err != nil {
-		return nil, locate(path, err)
+		return nil, locate(path, text, err)
 	}
 	if err := errors.Join(written.check(), written.applyTo(config)); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -103,18 +108,6 @@ func readProtected(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-func locate(path string, err error) error {
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		return fmt.Errorf("%s:%d: unknown key %q; see runeward-host.toml(5)", path, line, strings.Join(unknown.Errors[0].Key(), "."))
-	}
-	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := located.Position()
-		return fmt.Errorf("%s:%d: %s", path, line, strings.TrimPrefix(err.Error(), "toml: "))
-	}
-	return fmt.Errorf("%s: %w", path, err)
-}
-
 func (f *file) check() error {
 	unenforced := func(key string) error { return fmt.Errorf("this version cannot honour %s; remove it", key) }
 	switch {
@@ -135,25 +128,57 @@ func (f *file) check() error {
 func (f *file) applyTo(config *Config) error {
 	config.Holes, config.Host.Memory = f.Holes, f.Sandbox.Memory.bytes
 	config.Retention, config.IdleTimeout = f.Retention.Discards.value, f.Sandbox.Idle.value
-	config.allowance, config.allowances = f.Allowance.over(config.allowance), map[uint32]Allowance{}
+	return errors.Join(f.applyAllowances(config), f.applyAuditors(config), f.applyCeiling(config))
+}
+
+func (f *file) applyAllowances(config *Config) (err error) {
+	if config.allowance, err = f.Allowance.over(config.allowance); err != nil {
+		return fmt.Errorf("allowance: %w", err)
+	}
+	config.allowances = map[uint32]Allowance{}
 	for name, own := range f.Allowance.User {
-		uid, err := identity.UserID(name)
+		uid, err := findID("user", name, identity.UserID)
 		if err != nil {
 			return fmt.Errorf("allowance.user: %w", err)
 		}
-		config.allowances[uid] = own.over(config.allowance)
-	}
-	for _, name := range f.Auditors {
-		ids, lookUp := &config.auditors, identity.UserID
-		if group, isGroup := strings.CutPrefix(name, "@"); isGroup {
-			name, ids, lookUp = group, &config.auditorGroups, identity.GroupID
+		if _, twice := config.allowances[uid]; twice {
+			return fmt.Errorf("allowance.user: uid %d has two tables; keep one", uid)
 		}
-		id, err := lookUp(name)
+		if config.allowances[uid], err = own.over(config.allowance); err != nil {
+			return fmt.Errorf("allowance.user.%q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (f *file) applyAuditors(config *Config) error {
+	for _, name := range f.Auditors {
+		kind, ids, lookUp := "user", &config.auditors, identity.UserID
+		if group, isGroup := strings.CutPrefix(name, "@"); isGroup {
+			kind, name, ids, lookUp = "group", group, &config.auditorGroups, identity.GroupID
+		}
+		id, err := findID(kind, name, lookUp)
 		if err != nil {
 			return fmt.Errorf("auditors: %w", err)
 		}
 		*ids = append(*ids, id)
 	}
+	return nil
+}
+
+// findID takes a number as it is, so that the daemon can start while a directory service is down.
+func findID(kind, name string, lookUp func(string) (uint32, error)) (uint32, error) {
+	if id, err := strconv.ParseUint(name, 10, 32); err == nil {
+		return uint32(id), nil
+	}
+	id, err := lookUp(name)
+	if err != nil {
+		return 0, fmt.Errorf("cannot find the %s %q; correct the name, or give its numeric id", kind, name)
+	}
+	return id, nil
+}
+
+func (f *file) applyCeiling(config *Config) error {
 	if f.Ceiling == "" {
 		return nil
 	}

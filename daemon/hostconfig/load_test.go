@@ -33,6 +33,8 @@ memory = "512m"
 [allowance.user.root]
 disk = "2g"
 memory = "0"
+[allowance.user.4243]
+tasks = 9
 [retention]
 discards = "14d"
 `
@@ -48,6 +50,9 @@ discards = "14d"
 		if root.Tasks != 3 || root.Memory != 0 || root.Disk != 2<<30 {
 			t.Errorf("root's allowance: %+v", root)
 		}
+		if byUID := config.Allowance(4243); byUID.Tasks != 9 {
+			t.Errorf("the allowance of uid 4243: %+v", byUID)
+		}
 		if config.Retention != 14*24*time.Hour || config.IdleTimeout != Default().IdleTimeout || config.Ceiling == nil {
 			t.Errorf("settings: %+v", config)
 		}
@@ -62,15 +67,23 @@ discards = "14d"
 
 func TestMistakesAreRefusedByName(t *testing.T) {
 	for text, want := range map[string]string{
-		"[holes]\nno_sandbx = false":             `host.toml:2: unknown key "holes.no_sandbx"`,
-		"[allowance]\nmemory = \"lots\"":         `"lots" is not a size`,
-		"[allowance]\nmemory = 512":              `is not a size`,
-		"[allowance]\ntasks = -1":                "host.toml:2",
-		"[allowance.user.no-such-user]\ntasks=1": "no-such-user",
-		"[sandbox]\nidle = \"soon\"":             `"soon" is not a duration`,
-		"[retention]\ndiscards = \"1h\"":         "at least 7d",
-		"[network]\nupstream_proxy = \"p.test\"": "cannot honour network.upstream_proxy",
-		"ceiling = \"absent.toml\"":              "ceiling: ",
+		"[holes]\nno_sandbx = false":                `host.toml:2: unknown key "holes.no_sandbx"`,
+		"[allowance]\nmemory = \"lots\"":            `"lots" is not a size`,
+		"[allowance]\nmemory = 512":                 `is not a size`,
+		"[allowance]\nmemory = \"0.5\"":             `"0.5" is not a size`,
+		"[allowance]\nprocesses = 5000000":          "at most 4194304",
+		"[allowance]\ntasks = \"3\"":                `host.toml:2: expected a whole number without quotes, in: "tasks = \"3\""`,
+		"[holes]\nreveal = \"false\"":               "expected true or false",
+		"auditors = \"root\"":                       `expected a list such as ["a", "b"]`,
+		"[holes]\nreveal =\u00a0false":              `in: "reveal =\u00a0false"`,
+		"auditors = [\"@a\\u001b\"]":                `cannot find the group "a\x1b"`,
+		"[allowance.user.root]\n[allowance.user.0]": "uid 0 has two tables",
+		"[allowance]\ntasks = -1":                   "host.toml:2",
+		"[allowance.user.no-such-user]\ntasks=1":    "no-such-user",
+		"[sandbox]\nidle = \"soon\"":                `"soon" is not a duration`,
+		"[retention]\ndiscards = \"1h\"":            "at least 7d",
+		"[network]\nupstream_proxy = \"p.test\"":    "cannot honour network.upstream_proxy",
+		"ceiling = \"absent.toml\"":                 "ceiling: ",
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

@@ -1,6 +1,7 @@
 package hostconfig
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,11 +13,17 @@ import (
 // minimumSize catches a number that has lost its unit.
 const minimumSize = 1 << 20
 
+// maximumProcesses is the most that the kernel's pids.max takes.
+const maximumProcesses = 1 << 22
+
 // size is written like "768m" or "20g". "0" means no limit.
 type size struct{ bytes int64 }
 
 func (s *size) UnmarshalText(text []byte) (err error) {
-	if s.bytes, err = units.RAMInBytes(string(text)); err != nil || s.bytes != 0 && s.bytes < minimumSize {
+	s.bytes, err = units.RAMInBytes(string(text))
+	// "0.5" rounds to no bytes, and must not pass for no limit.
+	isZero := !bytes.ContainsAny(text, "123456789")
+	if err != nil || s.bytes < minimumSize && (s.bytes != 0 || !isZero) {
 		return fmt.Errorf(`%q is not a size such as "768m" or "20g", or "0" for no limit`, text)
 	}
 	return nil
