@@ -31,7 +31,7 @@
 		':{{.}}:{{$program}}__{{.}}'
 {{- end}}
 {{- if .Verbs}} \
-		':verb:->verb' '*::argument:->argument' && return
+		'(-):verb:->verb' '(-)*::argument:->argument' && return
 
 	local socket=${${(Q)opt_args[--socket]}:-$socket}
 	local -a verbs=(
