@@ -152,6 +152,7 @@ func (d *Daemon) Stop() {
 	if !d.process.ProcessState.Success() {
 		d.t.Errorf("the daemon stopped with %v", d.process.ProcessState)
 	}
+	d.letProcessesEnd() // a worker's children learn of its end by a signal, which nobody waits on
 }
 
 // Kill sends SIGKILL to the daemon alone, then acts as [Daemon.AwaitKilled].

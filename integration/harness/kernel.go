@@ -133,15 +133,20 @@ func (d *Daemon) KernelObjects() []string {
 	return objects
 }
 
+// letProcessesEnd gives processes that have had a fatal signal the time to go.
+func (d *Daemon) letProcessesEnd() {
+	for deadline := time.Now().Add(patience); len(d.Processes()) > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 // sweep removes by force what a failed test left, so that the machine stays clean.
 func (d *Daemon) sweep() error {
 	for _, dir := range d.allCgroups() {
 		_ = cgroups.WriteFile(dir, "cgroup.kill", "1") // only version 2 has the file
 	}
 	var errs []error
-	for deadline := time.Now().Add(patience); len(d.Processes()) > 0 && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
+	d.letProcessesEnd()
 	for _, point := range slices.Backward(d.Mounts()) {
 		errs = append(errs, unix.Unmount(point, unix.MNT_DETACH))
 	}
