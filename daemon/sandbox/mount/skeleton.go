@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -77,6 +78,14 @@ func showSystemDir(top, dir string) error {
 	return attachAt(clone, top+dir)
 }
 
+// writeFile keeps forks out meanwhile. A child would hold the descriptor until
+// its exec, and with it stop the mount from turning read-only.
+func writeFile(path string, content []byte, mode os.FileMode) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return os.WriteFile(path, content, mode)
+}
+
 // showEtc lays files over the host's /etc. An overlay replaces a symlink such
 // as resolv.conf as easily as a file, and disconnects any socket beneath it.
 func showEtc(files map[string]string) error {
@@ -84,7 +93,7 @@ func showEtc(files map[string]string) error {
 		return err
 	}
 	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(Root, etcLayer, name), []byte(content), 0o644); err != nil {
+		if err := writeFile(filepath.Join(Root, etcLayer, name), []byte(content), 0o644); err != nil {
 			return err
 		}
 	}
