@@ -174,7 +174,7 @@ func (e *execution) judge() (chronicle.Entry, error) {
 	event := c.event(e.caller, tool, action, append(describeHoles(request.Holes), "rule", decision.Rule, "reason", decision.Reason)...)
 	event.Args, event.Verdict = request.Argv, string(decision.Verdict)
 	if err := e.Chronicle.Record(event); err != nil {
-		return event, errUnrecorded(err)
+		return event, errUnrecorded("nothing ran", err)
 	}
 	if decision.Verdict != policy.Allow {
 		return event, refusal(decision)

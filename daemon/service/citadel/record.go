@@ -28,7 +28,7 @@ func callerEvent(caller Caller, tool, action string, meta ...string) chronicle.E
 
 // transact stores a change and the events that tell of it, or neither.
 func (s *Service) transact(change func(*bbolt.Tx) error, events ...chronicle.Entry) error {
-	return s.Store.Update(func(tx *bbolt.Tx) error {
+	err := s.Store.Update(func(tx *bbolt.Tx) error {
 		for _, event := range events {
 			if err := s.Chronicle.RecordIn(tx, event); err != nil {
 				return err
@@ -36,10 +36,14 @@ func (s *Service) transact(change func(*bbolt.Tx) error, events ...chronicle.Ent
 		}
 		return change(tx)
 	})
+	if err != nil {
+		return errUnrecorded("that was not done", err)
+	}
+	return nil
 }
 
-func errUnrecorded(err error) error {
-	return api.Errorf(api.KindEnvironment, "nothing ran, because it could not be recorded: %v", err).
+func errUnrecorded(outcome string, err error) error {
+	return api.Errorf(api.KindEnvironment, "%s, because it could not be recorded: %v", outcome, api.AsError(err)).
 		WithFix("free space on the state directory's disk; `runeward doctor` shows it")
 }
 

@@ -143,7 +143,7 @@ func (s *Service) stageAndInstall(caller Caller, c *citadel, includeIgnored bool
 	pending.Changes, pending.Digest = staged.Changes.Total(), staged.Digest
 	verdict := c.event(caller, "workspace", "commit", "digest", pending.Digest, "changes", strconv.Itoa(pending.Changes))
 	if err := c.update(notePending, verdict); err != nil {
-		return staged, errUnrecorded(err)
+		return staged, err
 	}
 	failpoint.Hit("commit-recorded")
 	return staged, s.ask(caller, c.account, files.CallInstall, ref, nil)
