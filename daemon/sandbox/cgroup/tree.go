@@ -23,7 +23,6 @@ import (
 
 const (
 	mountPoint = "/sys/fs/cgroup"
-	daemonLeaf = "daemon"
 	treePrefix = "runeward-"
 )
 
@@ -95,29 +94,6 @@ func Open(note string) (*Tree, error) {
 		return nil, fmt.Errorf("make cgroup: %w", err)
 	}
 	return tree, nil
-}
-
-// vacateOwnGroup returns a group that can hand controllers down, which on
-// version 2 is one with no process of its own.
-func vacateOwnGroup() (string, error) {
-	groups, err := cgroups.ParseCgroupFile("/proc/self/cgroup")
-	if err != nil {
-		return "", err
-	}
-	own := groups[""]
-	pids, err := cgroups.GetPids(mountPoint + own)
-	if err != nil {
-		return "", err
-	}
-	if len(pids) > 1 || path.Base(own) == daemonLeaf {
-		// Started from a shell, whose processes are not ours to move.
-		return path.Dir(own), nil
-	}
-	leaf := filepath.Join(mountPoint, own, daemonLeaf)
-	if err := os.MkdirAll(leaf, 0o755); err != nil {
-		return "", fmt.Errorf("make cgroup: %w", err)
-	}
-	return own, cgroups.WriteCgroupProc(leaf, os.Getpid())
 }
 
 // Config describes a group of the tree to libcontainer.
