@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [failpoints]
+  build-tags: [failpoints, guest]
 linters:
   default: standard
   enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert, usestdlibvars]
