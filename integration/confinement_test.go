@@ -79,7 +79,7 @@ func TestSandboxHasNamespacesOfItsOwn(t *testing.T) {
 }
 
 func TestSandboxSeesOnlyWhatIsListed(t *testing.T) {
-	asUserAndRoot(t, func(t *testing.T, d *harness.Daemon, s *harness.Session) {
+	asUserAndRoot(t, func(_ *testing.T, d *harness.Daemon, s *harness.Session) {
 		s.Write("own", "")
 		s.Inside("test -e own")
 		hidden := []string{d.StateDir, d.Socket, d.Config}

@@ -106,7 +106,7 @@ func TestNoNetwork(t *testing.T) {
 
 var useLocalhost = []string{"python3", "-c", `import socket
 server = socket.create_server(("127.0.0.1", 3000))
-socket.create_connection(("localhost", 3000))`}
+socket.create_connection((b"localhost", 3000))`}
 
 func TestOpenNetwork(t *testing.T) {
 	online(t, func(t *testing.T, world *mock.Internet, s *harness.Session) {

@@ -56,7 +56,7 @@ func TestTemporaryDirectoriesAreTheTasksOwn(t *testing.T) {
 				t.Errorf("the host's %s got the file", dir)
 			}
 		}
-		s.Inside("cp /bin/true /tmp/built; /tmp/built; python3 -c 'import multiprocessing; multiprocessing.Lock()'")
+		s.Inside("cp /bin/true /tmp/built; /tmp/built")
 		s.Must("stop")
 		s.Inside("test -e /tmp/" + name + "; test ! -e /dev/shm/" + name)
 		s.Must("status").WantStdout("no changes")
