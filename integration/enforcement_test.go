@@ -95,8 +95,8 @@ func TestBadCharterRunsNothing(t *testing.T) {
 	s.Write(folderCharter, "")
 	id := s.NewTask()
 	for charter, cause := range map[string]string{
-		"[network]\ndefaultt = 'deny'\n":                 `did you mean "default"?`,
-		"[networks]\ndefault = 'deny'\n":                 `did you mean "network"?`,
+		"[network]\ndefaultt = 'deny'\n":                `did you mean "default"?`,
+		"[networks]\ndefault = 'deny'\n":                `did you mean "network"?`,
 		"[network]\ndefault = 'denny'\n":                "denny",
 		"[[policy]]\ntool = 'shel'\nverdict = 'deny'\n": "shel",
 		"[[policy]]\ntool = 'shell'\n":                  "verdict",
