@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/worker/apply"
 	"github.com/runeward/runeward/daemon/worker/git"
@@ -64,8 +66,9 @@ func (w *worker) stage(daemon *wire.Conn, request StageRequest) (Staged, error) 
 		return Staged{}, err
 	}
 	defer checkpoint.Close()
-	if err := w.store.Sync(); err != nil {
-		return Staged{}, err
+	// A power cut that reverses the commit must not find the task's own files unwritten.
+	if err := unix.Syncfs(int(checkpoint.Fd())); err != nil {
+		return Staged{}, tree.PathError("sync", "the copy", err)
 	}
 	staged.Digest, err = apply.Stage(folder, checkpoint, plan)
 	return staged, err
