@@ -51,7 +51,7 @@ func (d *Disk) Furnish(f Furnishing) (view mount.View, writable []string, err er
 			writable = append(writable, graft.Path)
 		}
 	}
-	for _, own := range [][2]string{{"/tmp", tmpDir}, {"/var/tmp", tmpDir}, {f.Home, homeDir}} {
+	for _, own := range ownDirs(f.Home) {
 		clone, err := d.cloneOwn(f.Owner, tasksDir, d.id, own[1])
 		if err != nil {
 			return view, nil, err
@@ -76,6 +76,28 @@ func (d *Disk) Furnish(f Furnishing) (view mount.View, writable []string, err er
 	}
 	add(mount.Graft{Path: f.Workdir, Mount: clone}, true)
 	return view, writable, nil
+}
+
+// ownDirs pairs each path that a sandbox has its own of with the task's directory for it.
+func ownDirs(home string) [][2]string {
+	return [][2]string{{"/tmp", tmpDir}, {"/var/tmp", tmpDir}, {home, homeDir}}
+}
+
+// ClearMountPoint removes what a sandbox has at path, if that is its own and empty.
+func (d *Disk) ClearMountPoint(home, path string) {
+	for _, own := range slices.Backward(ownDirs(home)) {
+		name, ok := strings.CutPrefix(path, own[0]+"/")
+		if !ok {
+			continue
+		}
+		if dir, err := os.OpenRoot(d.layout.ownerDir(d.uid, tasksDir, d.id, own[1])); err == nil {
+			if info, err := dir.Lstat(name); err == nil && (info.IsDir() || info.Size() == 0) {
+				_ = dir.Remove(name) // fails on a directory that holds anything
+			}
+			_ = dir.Close()
+		}
+		return
+	}
 }
 
 // show returns a detached mount that shows a source, and whether it can be written.

@@ -24,7 +24,7 @@ import (
 // room is one sandbox of a task, with its proxy. Its fields belong to citadel.mu.
 type room struct {
 	shape    string // equal for commands that can share it
-	tools    string // see [hostview.Plan.ToolStamp]
+	plan     hostview.Plan
 	commands int
 	sandbox  *sandbox.Sandbox
 	shelf    *mount.Shelf
@@ -76,7 +76,7 @@ func (c *citadel) enterRoom(caller Caller, wanted layout) (*room, error) {
 	shape, shared := wanted.shape(caller.User), len(describeHoles(wanted.holes)) == 0
 	if r := c.resident; shared && r != nil {
 		// An overlay goes on denying a name that it once looked up in vain.
-		outdated := r.tools != wanted.plan.ToolStamp && c.running.Load() == 0
+		outdated := r.plan.ToolStamp != wanted.plan.ToolStamp && c.running.Load() == 0
 		if r.shape == shape && !outdated && r.healthy() {
 			r.commands++
 			return r, nil
@@ -91,7 +91,7 @@ func (c *citadel) enterRoom(caller Caller, wanted layout) (*room, error) {
 			caller.notice("this command sees other tools or groups than the one that is running, so the two do not share localhost")
 		}
 	}
-	r := &room{shape: shape, tools: wanted.plan.ToolStamp, commands: 1, shelf: c.service.Sandboxes.Stage.NewShelf(), gate: &gate{citadel: c}}
+	r := &room{shape: shape, plan: wanted.plan, commands: 1, shelf: c.service.Sandboxes.Stage.NewShelf(), gate: &gate{citadel: c}}
 	c.rooms = append(c.rooms, r)
 	if err := c.buildRoom(caller, r, wanted); err != nil {
 		c.logFailure("clear a half-built sandbox", c.closeRoom(r))
@@ -168,10 +168,14 @@ func (c *citadel) etcFiles(user identity.User, plan hostview.Plan) map[string]st
 		"hosts":       "127.0.0.1 localhost " + c.hostname() + "\n::1 localhost ip6-localhost ip6-loopback\n",
 		"gitconfig":   plan.GitConfig,
 	}
+	// Containers mount these over /etc's own, where an overlay does not see them.
+	for _, name := range []string{"passwd", "group"} {
+		content, _ := os.ReadFile("/etc/" + name)
+		etc[name] = string(content)
+	}
 	// A directory service's socket is out of reach inside, so its user needs a local entry.
-	accounts, _ := os.ReadFile("/etc/passwd")
-	if !strings.Contains(string(accounts), fmt.Sprintf(":x:%d:", user.UID)) && plan.User != "" {
-		etc["passwd"] = fmt.Sprintf("%s%s:x:%d:%d::%s:/bin/sh\n", accounts, plan.User, user.UID, user.GID, plan.Home)
+	if !strings.Contains(etc["passwd"], fmt.Sprintf(":x:%d:", user.UID)) && plan.User != "" {
+		etc["passwd"] += fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", plan.User, user.UID, user.GID, plan.Home)
 	}
 	return etc
 }
@@ -217,7 +221,21 @@ func (c *citadel) closeRoom(r *room) error {
 	for _, lease := range r.leases {
 		lease.Release()
 	}
+	c.clearHoles(r)
 	return errors.Join(append(errs, r.shelf.Close())...)
+}
+
+// clearHoles removes the empty mount points that a closed room's holes have
+// left, which later commands would take for the real thing.
+func (c *citadel) clearHoles(closed *room) {
+	for _, hole := range closed.plan.Mounts {
+		inUse := func(r *room) bool {
+			return slices.ContainsFunc(r.plan.Mounts, func(m hostview.Mount) bool { return m.Path == hole.Path })
+		}
+		if hole.Required && !slices.ContainsFunc(c.rooms, inUse) {
+			c.disk.ClearMountPoint(closed.plan.Home, hole.Path)
+		}
+	}
 }
 
 func (c *citadel) closeRooms() (err error) {
