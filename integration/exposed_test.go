@@ -76,3 +76,16 @@ func TestNewlyInstalledToolIsFound(t *testing.T) {
 	bin.Outside(`printf '#!/bin/sh\necho installed\n' >fresh-tool; chmod +x fresh-tool`)
 	s.Inside("fresh-tool").WantStdout("installed")
 }
+
+func TestWriterInAnotherNamespaceStopsACommit(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, harness.Options{}).As(harness.Root).In("project")
+	s.NewTask()
+	draft := exposedCopy(s).Path("draft")
+	editor := s.Spawn(s.Command("unshare", "--mount", "sh", "-c", `exec 3>"$0"; echo ready; exec sleep 600`, draft))
+	editor.AwaitOutput("ready")
+	s.Run("commit").WantCode(1).WantStderr("open for writing")
+	harness.Check(t, editor.Process.Kill())
+	editor.Wait()
+	s.Must("commit").WantStdout("committed 1")
+}

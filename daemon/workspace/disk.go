@@ -41,6 +41,7 @@ type mountedCopy struct {
 	overlay *os.File
 	upper   string
 	path    string // on the host; empty unless exposed
+	frozen  bool
 }
 
 // Disk returns a task's disk, with nothing mounted.
@@ -152,13 +153,17 @@ func (d *Disk) Expose() error {
 	return nil
 }
 
-// Freeze stops or allows writes through the exposed copy. Stopping them fails
+// Freeze stops or allows writes to a copy that is exposed. Stopping them fails
 // with EBUSY while a file is open for writing there.
 func (d *Disk) Freeze(frozen bool) error {
-	if d.Path() == "" {
+	if d.Path() == "" || d.copy.frozen == frozen {
 		return nil
 	}
-	return mount.SetReadOnly(d.copy.path, frozen)
+	err := mount.SetReadOnly(d.copy.path, frozen)
+	if err == nil {
+		d.copy.frozen = frozen
+	}
+	return err
 }
 
 // InUse reports whether a process has a file open, or its working directory, in the exposed copy.

@@ -90,11 +90,9 @@ func (d *Disk) ClearMountPoint(home, path string) {
 		if !ok {
 			continue
 		}
-		if dir, err := os.OpenRoot(d.layout.ownerDir(d.uid, tasksDir, d.id, own[1])); err == nil {
-			if info, err := dir.Lstat(name); err == nil && (info.IsDir() || info.Size() == 0) {
-				_ = dir.Remove(name) // fails on a directory that holds anything
-			}
-			_ = dir.Close()
+		if top, err := os.Open(d.layout.ownerDir(d.uid, tasksDir, d.id, own[1])); err == nil {
+			removeIfEmpty(top, name)
+			_ = top.Close()
 		}
 		return
 	}

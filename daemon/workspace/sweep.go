@@ -90,3 +90,17 @@ func deleteDir(parent *os.File, name string, top *os.File, depth int) error {
 		}
 	}
 }
+
+// removeIfEmpty follows no link on the way.
+func removeIfEmpty(top *os.File, path string) {
+	parent, err := mount.OpenBeneath(top, filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return
+	}
+	defer parent.Close()
+	at, name := int(parent.Fd()), filepath.Base(path)
+	var stat unix.Stat_t
+	if unix.Unlinkat(at, name, unix.AT_REMOVEDIR) != nil && unix.Fstatat(at, name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && stat.Size == 0 {
+		_ = unix.Unlinkat(at, name, 0)
+	}
+}

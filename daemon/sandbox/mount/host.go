@@ -20,13 +20,19 @@ func Expose(detached *os.File, path string) error {
 	return attachAt(detached, path)
 }
 
-// SetReadOnly changes an exposed mount. It fails with EBUSY while a file is open for writing.
+// SetReadOnly changes the file system that is mounted at path, rather than the
+// mount, which may have propagated to other namespaces. It fails with EBUSY
+// while a file is open for writing.
 func SetReadOnly(path string, readOnly bool) error {
-	attributes := &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}
-	if readOnly {
-		attributes = &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
+	config, err := unix.Fspick(unix.AT_FDCWD, path, unix.FSPICK_CLOEXEC|unix.FSPICK_SYMLINK_NOFOLLOW)
+	if err != nil {
+		return err
 	}
-	return unix.MountSetattr(unix.AT_FDCWD, path, 0, attributes)
+	defer unix.Close(config)
+	if err := unix.FsconfigSetFlag(config, map[bool]string{true: "ro", false: "rw"}[readOnly]); err != nil {
+		return err
+	}
+	return unix.FsconfigReconfigure(config)
 }
 
 // InUse reports whether anything holds an exposed mount.

@@ -65,7 +65,7 @@ func Assemble(network *os.File, view View) (tree *os.File, err error) {
 		if err := builder.furnish(); err != nil {
 			return err
 		}
-		if err := SetReadOnly(Root, true); err != nil {
+		if err := unix.MountSetattr(unix.AT_FDCWD, Root, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
 			return err
 		}
 		tree, err = cloneTree(top, unix.AT_RECURSIVE)

@@ -70,16 +70,15 @@ func (c *citadel) holdStill(caller Caller, action string) error {
 	if err := c.sleep(); err != nil {
 		return err
 	}
+	c.touched = c.touched || c.disk.Path() != ""
+	if err := c.adoptStrays(caller); err != nil {
+		return err
+	}
 	if err := c.disk.Freeze(true); err != nil {
 		return api.Errorf(api.KindBusy, "cannot %s: a file under %s is open for writing", action, c.disk.Path()).
 			WithFix("close the program that has it open")
 	}
-	c.touched = c.touched || c.disk.Path() != ""
-	err := c.adoptStrays(caller)
-	if err != nil {
-		c.thaw()
-	}
-	return err
+	return nil
 }
 
 // remount follows a change of the record's layers. It needs c.mu and no sandbox.
