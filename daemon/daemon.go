@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -173,6 +174,15 @@ func prepareStateDir(dir string) (string, error) {
 	info, err := os.Stat(dir)
 	if err != nil {
 		return "", err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return "", err
+	}
+	isOurs := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == store.FileName }) ||
+		!slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != "lost+found" })
+	if !isOurs {
+		return "", fmt.Errorf("%s holds other files and no %s; restore that, or set RUNEWARD_STATE_DIR to a new directory", dir, store.FileName)
 	}
 	if info.Sys().(*syscall.Stat_t).Uid != 0 || info.Mode()&os.ModeSticky != 0 {
 		return "", fmt.Errorf("%s must be root's alone; set RUNEWARD_STATE_DIR to a new directory", dir)

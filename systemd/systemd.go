@@ -56,10 +56,16 @@ func Reloading() { notify(daemon.SdNotifyReloading) }
 func Stopping() { notify(daemon.SdNotifyStopping + "\nSTATUS=letting commits finish") }
 
 // Prolong keeps systemd from timing out a start or stop until done is called.
-// Cutting short a commit, or the recovery of one, would only have it begin again.
+// A commit that is cut short is taken back. The limit is for one that hangs,
+// which must not keep the service from everyone else.
 func Prolong() (done func()) {
-	const interval = 10 * time.Second
-	return every(interval, func() { notify(fmt.Sprintf("EXTEND_TIMEOUT_USEC=%d", 3*interval.Microseconds())) })
+	const interval, limit = 10 * time.Second, 10 * time.Minute
+	began := time.Now()
+	return every(interval, func() {
+		if time.Since(began) < limit {
+			notify(fmt.Sprintf("EXTEND_TIMEOUT_USEC=%d", 3*interval.Microseconds()))
+		}
+	})
 }
 
 // Watch feeds the watchdog for as long as alive keeps returning, until done is called.

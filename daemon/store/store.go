@@ -22,6 +22,9 @@ import (
 // Format is the version of the state directory's layout and records.
 const Format = 1
 
+// FileName is the database's, in the state directory.
+const FileName = "state.db"
+
 var (
 	metaBucket      = []byte("meta")
 	ownersBucket    = []byte("owners")
@@ -35,7 +38,7 @@ type Store struct{ *bbolt.DB }
 
 // Open opens or makes the database in dir.
 func Open(dir string) (*Store, error) {
-	path := filepath.Join(dir, "state.db")
+	path := filepath.Join(dir, FileName)
 	// The wait covers a daemon that has been killed but has not yet gone.
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 2 * time.Second, FreelistType: bbolt.FreelistMapType})
 	if errors.Is(err, bolterrors.ErrTimeout) {

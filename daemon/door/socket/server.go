@@ -43,8 +43,13 @@ func NewServer(service *citadel.Service) *Server {
 }
 
 // Serve returns when listener is closed and every call has been answered.
+// Calls that outlast its patience then are cancelled, which a commit ignores.
 func (s *Server) Serve(listener *net.UnixListener) {
-	defer s.calls.Wait()
+	serving, cancel := context.WithCancelCause(context.Background())
+	defer func() {
+		defer time.AfterFunc(patience, func() { cancel(api.Errorf(api.KindCapacity, "the daemon is stopping")) }).Stop()
+		s.calls.Wait()
+	}()
 	for {
 		accepted, err := listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
@@ -56,14 +61,14 @@ func (s *Server) Serve(listener *net.UnixListener) {
 			continue
 		}
 		s.calls.Go(func() {
-			if err := s.answer(accepted); err != nil {
+			if err := s.answer(serving, accepted); err != nil {
 				slog.Debug("answer a connection", "error", err)
 			}
 		})
 	}
 }
 
-func (s *Server) answer(accepted *net.UnixConn) error {
+func (s *Server) answer(serving context.Context, accepted *net.UnixConn) error {
 	file, err := accepted.File()
 	if err = errors.Join(err, accepted.Close()); err != nil {
 		return err
@@ -78,7 +83,7 @@ func (s *Server) answer(accepted *net.UnixConn) error {
 		return peerErr
 	}
 
-	ctx, hangUp := context.WithCancel(context.Background())
+	ctx, hangUp := context.WithCancel(serving)
 	defer hangUp()
 	call := &call{conn: conn, began: time.Now(), signals: make(chan int, 16), exited: make(chan int, 1)}
 	call.caller = citadel.Caller{User: user, RequestID: workspace.NewName(8), Context: ctx, Emit: call.emit}

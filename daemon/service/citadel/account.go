@@ -52,9 +52,12 @@ func (s *Service) loadAccount(uid, slot uint32) (*account, error) {
 
 // account returns the caller's account, which its first call makes.
 func (s *Service) account(uid uint32) (*account, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if a := s.accounts[uid]; a != nil {
+	if a := s.knownAccount(uid); a != nil {
+		return a, nil
+	}
+	s.enrolling.Lock()
+	defer s.enrolling.Unlock()
+	if a := s.knownAccount(uid); a != nil {
 		return a, nil
 	}
 	slot, err := s.Store.AddOwner(uid)
@@ -63,9 +66,17 @@ func (s *Service) account(uid uint32) (*account, error) {
 	}
 	a, err := s.loadAccount(uid, slot)
 	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		s.accounts[uid] = a
 	}
 	return a, err
+}
+
+func (s *Service) knownAccount(uid uint32) *account {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.accounts[uid]
 }
 
 func (a *account) owner(user identity.User) identity.Owner {

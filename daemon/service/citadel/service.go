@@ -53,6 +53,9 @@ type Service struct {
 	background sync.WaitGroup
 	tidyDue    chan struct{}
 
+	// enrolling is held while an account is stored, so that mu never waits for the disk.
+	enrolling sync.Mutex
+
 	mu       sync.Mutex
 	accounts map[uint32]*account
 }
@@ -93,13 +96,31 @@ func New(parts Parts, config *hostconfig.Config) (*Service, error) {
 	if err := s.Configure(config); err != nil {
 		return nil, err
 	}
-	for _, c := range s.everyTask() {
-		if err := s.settlePending(s.onBehalfOf(c), c); err != nil {
-			slog.Error("settle an interrupted commit", "task", c.id, "error", err)
-		}
-	}
+	s.settleInterrupted()
 	s.background.Go(s.tidyForever)
 	return s, nil
+}
+
+// settleInterrupted waits only so long: one owner's folder may be on a disk that hangs.
+func (s *Service) settleInterrupted() {
+	const patience = 20 * time.Second
+	var settling sync.WaitGroup
+	for _, c := range s.everyTask() {
+		if c.record().Pending == nil {
+			continue
+		}
+		c.mu.Lock()
+		settling.Go(func() {
+			defer c.mu.Unlock()
+			c.logFailure("settle an interrupted commit", s.settlePending(s.onBehalfOf(c), c))
+		})
+	}
+	waiting, done := context.WithTimeout(context.Background(), patience)
+	go func() {
+		settling.Wait()
+		done()
+	}()
+	<-waiting.Done()
 }
 
 // Configure applies the administrator's settings.
