@@ -9,8 +9,8 @@ MODULE   := github.com/runeward/runeward
 # Each tag leaves out a part of a library that would only slow the start.
 BUILD    := go build -trimpath -tags 'urfave_cli_no_docs runc_nocriu $(TAGS)' -ldflags '-s -w -X $(MODULE)/client/api.Version=$(VERSION)'
 LINTER   := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-AS_ROOT  := $(CURDIR)/scripts/as-root
-TEST_BIN := $(CURDIR)/.cache/test-bin
+AS_ROOT  := '$(CURDIR)/scripts/as-root'
+TEST_BIN := .cache/test-bin
 
 .PHONY: build quickstart test lint bench generate clean
 
@@ -23,18 +23,18 @@ quickstart: build
 	$(AS_ROOT) scripts/quickstart $(BIN)
 
 test:
-	@scripts/need go cc git curl node npm python3 java
+	@scripts/need go cc git curl node npm python3 pip cargo java
 	$(MAKE) build BIN=$(TEST_BIN) TAGS=failpoints
-	RUNEWARD_TEST_BIN=$(TEST_BIN) go test -count=1 -timeout 15m -exec $(AS_ROOT) $(ARGS) $(PKGS)
+	RUNEWARD_TEST_BIN='$(CURDIR)/$(TEST_BIN)' go test -count=1 -timeout 15m -exec "$(AS_ROOT)" $(ARGS) $(PKGS)
 
 lint:
 	go vet ./...
 	@scripts/need go cc
-	test -x .cache/golangci-lint || GOBIN=$(CURDIR)/.cache go install $(LINTER)
+	test -x .cache/golangci-lint || GOBIN='$(CURDIR)/.cache' go install $(LINTER)
 	.cache/golangci-lint run ./...
 
 bench: build
-	go run -exec $(AS_ROOT) ./bench $(ARGS)
+	go run -exec "$(AS_ROOT)" ./bench $(ARGS)
 
 # The eBPF objects are committed, so only a change to their C needs this.
 generate:
@@ -45,3 +45,4 @@ clean:
 	rm -rf bin dist .cache
 
 include packaging/package.mk
+include integration/guest/guest.mk
