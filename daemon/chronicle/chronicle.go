@@ -46,6 +46,9 @@ type Chronicle struct {
 	witnesses backlog
 }
 
+// witnessDelay keeps a witness's commit from competing with the answer to its caller.
+const witnessDelay = 2 * time.Millisecond
+
 // A batch is the records that share one commit.
 type batch struct {
 	events []evidence.Event
@@ -157,6 +160,7 @@ func (c *Chronicle) Close() error {
 func (c *Chronicle) writeWitnesses() {
 	defer close(c.stopped)
 	for range c.wake {
+		time.Sleep(witnessDelay)
 		// After a failure the witnesses stay queued, and the next commit carries them.
 		_ = c.flush()
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/runeward/runeward/client/api"
@@ -24,17 +25,24 @@ func (e *execution) runConfined() (result api.ExecResult, err error) {
 		return result, err
 	}
 	defer c.leaveRoom(r)
-	c.whileRunning(func() {
-		finishLog := r.gate.watch(e.terms)
-		result, err = e.supervise(r)
+	finishLog := r.gate.watch(e.terms)
+	c.whileRunning(func() { result, err = e.supervise(r) })
+	var connections []api.Connection
+	var gathering sync.WaitGroup
+	gathering.Go(func() {
 		if r.session != nil {
 			_ = r.session.Flush() // a proxy that has gone has nothing more to tell
 		}
 		for _, refused := range r.sandbox.Network.Refusals() {
 			r.gate.witness(refused)
 		}
-		result.Connections = finishLog()
+		connections = finishLog()
 	})
+	if err == nil {
+		e.report(&result)
+	}
+	gathering.Wait()
+	result.Connections = connections
 	if err != nil && c.resident == r && r.commands == 1 {
 		c.resident = nil // the fault may lie in a view that the host has since outdated
 	}

@@ -214,15 +214,20 @@ func (e *execution) run(catchUp bool) (result api.ExecResult, err error) {
 	}
 	c.restartIdleTimer()
 	result.Task = c.describe()
-	if err != nil || c.record().Folder.Path == "" {
-		return result, err
+	return result, err
+}
+
+// report adds what the task holds once a command has ended. It needs c.mu.
+func (e *execution) report(result *api.ExecResult) {
+	c := e.citadel
+	if c.record().Folder.Path == "" {
+		return
 	}
 	if status, err := e.status(e.caller, c, e.request.ReportLimit, files.DriftNone); err != nil {
 		result.ReportError = err.Error()
 	} else {
 		result.Changes = &status.Changes
 	}
-	return result, nil
 }
 
 // whileRunning gives up c.mu for as long as a command runs.
@@ -247,6 +252,9 @@ func (e *execution) runUnconfined() (result api.ExecResult, err error) {
 	c.whileRunning(func() { result.ExitCode, err = e.attachment.RunUnconfined(e.stopping, where) })
 	c.unconfined--
 	c.touched = true
+	if err == nil {
+		e.report(&result)
+	}
 	return result, err
 }
 
