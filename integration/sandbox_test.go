@@ -111,7 +111,7 @@ func TestSignalsReachTheCommand(t *testing.T) {
 
 func TestWhatACommandStartedEndsWithIt(t *testing.T) {
 	asUserAndRoot(t, func(t *testing.T, d *harness.Daemon, s *harness.Session) {
-		const detach = `setsid sleep 601 >/dev/null 2>&1 & until grep -q ^sleep /proc/$!/cmdline; do :; done`
+		const detach = `setsid sleep 601 >/dev/null 2>&1 & until grep -q ^sleep /proc/$!/comm; do :; done`
 		bystander := startSleeper(s)
 		s.Inside(detach).WantStderr("ended what the command left running: sleep")
 		if left := d.Find("sleep 601"); len(left) > 0 {
