@@ -8,6 +8,7 @@ const (
 	Created  Change = "created"
 	Modified Change = "modified"
 	Deleted  Change = "deleted"
+	Moved    Change = "moved" // with the same bytes and mode; a directory with all in it
 )
 
 // EntryKind is the type of a directory entry.
@@ -23,7 +24,8 @@ const (
 
 // Effect is one path in which the copy differs from its base.
 type Effect struct {
-	Path    string    `json:"path"` // relative to the folder, with no final slash
+	Path    string    `json:"path"`           // relative to the folder, with no final slash
+	From    string    `json:"from,omitempty"` // where a moved entry was
 	Change  Change    `json:"change"`
 	Kind    EntryKind `json:"kind"`           // of the deleted entry, or else of the new one
 	Was     EntryKind `json:"was,omitempty"`  // set if the type changed
@@ -33,12 +35,13 @@ type Effect struct {
 
 // Changes is what a copy holds that its base does not.
 //
-// The counts are always whole. A limit shortens the lists, and keeps
-// deletions and mode changes in preference to other effects.
+// The counts are always whole. A limit shortens the lists, but never by a
+// mode change, nor by a deletion unless it lists a deleted directory above that.
 type Changes struct {
 	Created  int      `json:"created"`
 	Modified int      `json:"modified"`
 	Deleted  int      `json:"deleted"`
+	Moved    int      `json:"moved"`
 	Effects  []Effect `json:"effects"` // sorted by path; nothing under .git
 
 	// Ignored paths stay in the copy. An ignored directory is one entry.
@@ -49,50 +52,37 @@ type Changes struct {
 }
 
 // Total is the number of file changes.
-func (c *Changes) Total() int { return c.Created + c.Modified + c.Deleted }
-
-// Repository sums up the changes under .git.
-type Repository struct {
-	Objects int      `json:"objects"`        // new object files
-	Refs    []string `json:"refs,omitempty"` // refs that moved, HEAD included
-	Index   bool     `json:"index"`          // its entries changed; a refresh does not count
-	// Held paths could make git run a program, so a commit leaves them in the copy.
-	Held []string `json:"held,omitempty"`
-}
+func (c *Changes) Total() int { return c.Created + c.Modified + c.Deleted + c.Moved }
 
 // Drift is how the real folder has moved on from a task's base.
 type Drift struct {
 	// Both lists paths that the task and the folder have each changed.
 	Both []string `json:"both,omitempty"`
+	// Repository lists the refs that the task and the folder have each moved.
+	Repository []string `json:"repository,omitempty"`
 	// Changed lists what a scan of the whole folder found, if one was asked for.
 	Changed      []string `json:"changed,omitempty"`
 	ChangedCount int      `json:"changed_count"`
 	FolderGone   bool     `json:"folder_gone,omitempty"`
 }
 
-// StatusRequest asks for a task's changes.
-type StatusRequest struct {
-	Task  TaskRef `json:"task"`
-	Drift bool    `json:"drift,omitempty"` // scan the whole folder
-	Limit int     `json:"limit,omitempty"` // entries per list; 0 means all
+// Symbol is a function, method, field, type, section or key that changed.
+type Symbol struct {
+	Change Change `json:"change"`
+	Kind   string `json:"kind"` // "top level", with no Name, is all outside any symbol
+	Name   string `json:"name,omitempty"`
 }
 
-// Status is the state of a task's copy.
-type Status struct {
-	Task    Task    `json:"task"`
-	Changes Changes `json:"effects"`
-	Drift   Drift   `json:"behind"`
+// Outline says what changed inside one file.
+type Outline struct {
+	Path    string   `json:"path"`
+	Symbols []Symbol `json:"symbols,omitempty"`
+	Skipped string   `json:"skipped,omitempty"` // why a file of a known language has none
 }
 
-// CommitRequest writes a task's changes to its folder.
-type CommitRequest struct {
-	Task           TaskRef `json:"task"`
-	IncludeIgnored bool    `json:"include_ignored,omitempty"`
-}
-
-// CommitResult describes a commit. Checkpoint is 0 if there was nothing to commit.
-type CommitResult struct {
-	Task       Task    `json:"task"`
-	Checkpoint int     `json:"checkpoint"`
-	Changes    Changes `json:"effects"`
+// Overlap is a file that another task of the folder has changed too.
+type Overlap struct {
+	Task    string   `json:"task"`
+	Path    string   `json:"path"`
+	Symbols []Symbol `json:"symbols,omitempty"` // those that both changed
 }

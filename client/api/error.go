@@ -36,12 +36,13 @@ const (
 
 // Error names what went wrong and what to do about it.
 type Error struct {
-	Kind      Kind     `json:"kind"`
-	Cause     string   `json:"cause"`
-	Fix       string   `json:"fix,omitempty"`
-	RequestID string   `json:"request_id,omitempty"`
-	Paths     []string `json:"paths,omitempty"`
-	Choices   []Task   `json:"choices,omitempty"`
+	Kind      Kind       `json:"kind"`
+	Cause     string     `json:"cause"`
+	Fix       string     `json:"fix,omitempty"`
+	RequestID string     `json:"request_id,omitempty"`
+	Paths     []string   `json:"paths,omitempty"`
+	Conflicts []Conflict `json:"conflicts,omitempty"` // the same paths, with reasons
+	Choices   []Task     `json:"choices,omitempty"`
 }
 
 // Errorf returns an error of the given kind.

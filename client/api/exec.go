@@ -81,8 +81,10 @@ type ExecResult struct {
 	Leftovers   []string     `json:"leftovers,omitempty"`
 	Connections []Connection `json:"connections,omitempty"`
 	// Changes is nil for a Citadel with no folder, and when ReportError is set.
-	Changes     *Changes `json:"effects,omitempty"`
-	ReportError string   `json:"report_error,omitempty"`
+	Changes     *Changes     `json:"effects,omitempty"`
+	Outline     []Outline    `json:"outline,omitempty"`
+	Home        *HomeChanges `json:"home,omitempty"`
+	ReportError string       `json:"report_error,omitempty"`
 }
 
 // Outcome is what became of a connection.

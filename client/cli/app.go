@@ -43,9 +43,10 @@ func App() *cli.App {
 		},
 		Commands: slices.Concat(
 			inCategory("Commands in a sandbox", execVerb(), shellVerb(), enterVerb()),
-			inCategory("Review", statusVerb(), commitVerb(), rollbackVerb(), restoreVerb()),
+			inCategory("Review", reviewVerbs()...),
+			inCategory("Home and view", homeVerbs()...),
 			inCategory("Tasks", newVerb(), tasksVerb(), pathVerb(), stopVerb(), removeVerb(), gcVerb()),
-			inCategory("Policy and record", initVerb(), trustVerb(), rulesVerb(), chronicleVerb()),
+			inCategory("Policy and record", policyVerbs()...),
 			inCategory("Setup", quickstartVerb(), doctorVerb(), isolationVerb(), versionVerb()),
 		),
 		DisableSliceFlagSeparator: true,

@@ -11,6 +11,10 @@ import (
 	"github.com/runeward/runeward/client/render"
 )
 
+func reviewVerbs() []*cli.Command {
+	return []*cli.Command{statusVerb(), commitVerb(), rollbackVerb(), restoreVerb()}
+}
+
 func statusVerb() *cli.Command {
 	return verb{
 		name: "status", summary: "show what the copy holds that the folder does not",
@@ -44,7 +48,7 @@ func commitVerb() *cli.Command {
 		run: func(v *invocation) error {
 			ignoredToo := v.flags.Bool("include-ignored")
 			result, err := onTask(v, v.argument(0), func(ctx context.Context, task api.TaskRef) (api.CommitResult, error) {
-				return v.daemon.Commit(ctx, api.CommitRequest{Task: task, IncludeIgnored: ignoredToo})
+				return v.daemon.Commit(ctx, api.CommitRequest{Task: task, Selection: api.Selection{IncludeIgnored: ignoredToo}})
 			})
 			return show(v, result, err, func(result api.CommitResult) { v.stdout.Commit(result, ignoredToo) })
 		},

@@ -7,6 +7,10 @@ import (
 	"github.com/runeward/runeward/client/render"
 )
 
+func policyVerbs() []*cli.Command {
+	return []*cli.Command{initVerb(), trustVerb(), rulesVerb(), chronicleVerb()}
+}
+
 func rulesVerb() *cli.Command {
 	return verb{
 		name: "rules", summary: "list, add and forget the connections that you allow",

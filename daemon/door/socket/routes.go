@@ -1,6 +1,8 @@
 package socket
 
 import (
+	"maps"
+
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/service/citadel"
@@ -11,32 +13,31 @@ type route func(*call, *wire.Message) (any, error)
 // routes are open to whoever can connect. The service confines each to the
 // caller's own objects, so that every door has the same rule.
 func routes(s *citadel.Service) map[string]route {
-	return map[string]route{
-		api.VerbVersion:    plain(s.Version),
-		api.VerbDoctor:     plain(s.Doctor),
-		api.VerbIsolation:  plain(s.Isolation),
-		api.VerbGC:         plain(s.GC),
-		api.VerbNew:        plain(s.Create),
-		api.VerbTasks:      plain(s.Tasks),
-		api.VerbPath:       plain(s.Path),
-		api.VerbStop:       plain(s.Stop),
-		api.VerbRemove:     plain(s.Remove),
-		api.VerbStatus:     plain(s.Status),
-		api.VerbCommit:     plain(s.Commit),
-		api.VerbRollback:   plain(s.Rollback),
-		api.VerbRestore:    plain(s.Restore),
-		api.VerbDiscards:   plain(s.Discards),
-		api.VerbChronicle:  plain(s.ExportChronicle),
-		api.VerbTrust:      plain(s.Trust),
-		api.VerbRules:      plain(s.Rules),
-		api.VerbAllowHost:  plain(s.AllowHost),
-		api.VerbForgetRule: plain(s.ForgetRule),
+	all := map[string]route{
+		api.VerbVersion:   plain(s.Version),
+		api.VerbDoctor:    plain(s.Doctor),
+		api.VerbIsolation: plain(s.Isolation),
+		api.VerbGC:        plain(s.GC),
+		api.VerbNew:       plain(s.Create),
+		api.VerbTasks:     plain(s.Tasks),
+		api.VerbPath:      plain(s.Path),
+		api.VerbStop:      plain(s.Stop),
+		api.VerbRemove:    plain(s.Remove),
+		api.VerbStatus:    plain(s.Status),
+		api.VerbCommit:    plain(s.Commit),
+		api.VerbRollback:  plain(s.Rollback),
+		api.VerbRestore:   plain(s.Restore),
+		api.VerbDiscards:  plain(s.Discards),
+		api.VerbChronicle: plain(s.ExportChronicle),
 		api.VerbExec: func(c *call, message *wire.Message) (any, error) {
 			return plain(func(caller citadel.Caller, request api.ExecRequest) (api.ExecResult, error) {
 				return s.Exec(caller, request, c)
 			})(c, message)
 		},
 	}
+	maps.Copy(all, policyRoutes(s))
+	maps.Copy(all, homeRoutes(s))
+	return all
 }
 
 func plain[Request, Result any](method func(citadel.Caller, Request) (Result, error)) route {

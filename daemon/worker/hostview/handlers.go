@@ -15,6 +15,7 @@ func Handlers() map[string]wire.Handler {
 	return map[string]wire.Handler{
 		CallPlan:       wire.Handle(func(_ *wire.Conn, request Request) (Plan, error) { return planner.plan(request) }),
 		CallRegistries: wire.Handle(func(_ *wire.Conn, request Request) ([]Registry, error) { return finder.find(request), nil }),
+		CallCharters:   wire.Handle(func(_ *wire.Conn, folder string) ([]api.CharterFile, error) { return readTaskCharters(folder) }),
 		CallOpen:       handleOpen,
 		CallSeedHome:   handleSeedHome,
 	}

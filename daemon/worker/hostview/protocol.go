@@ -20,6 +20,8 @@ const (
 	CallOpen = "open-view"
 	// CallSeedHome takes a Request and the descriptor of a task's new, empty home.
 	CallSeedHome = "seed-home"
+	// CallCharters takes a folder's path and returns its [Plan.TaskCharters].
+	CallCharters = "task-charters"
 	// CallRegistries takes a Request and returns []Registry.
 	CallRegistries = "registries"
 )
