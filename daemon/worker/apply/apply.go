@@ -25,6 +25,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/worker/tree"
 	"github.com/runeward/runeward/internal/failpoint"
 )
 
@@ -49,6 +50,18 @@ type Plan struct {
 	// a deleted directory although it is new or changed. It is asked about each
 	// entry, also beneath a discardable directory. Nil means never.
 	Discardable func(path string, isDir bool) bool
+
+	// Amendments each replace what Base and Copy say at a path and beneath it:
+	// the folder must hold Old, and gets New. They need not be in Paths.
+	// Missing parents in a git directory are made.
+	Amendments []tree.Pair
+	// Guards are files that must hold Old, or be absent if that is nil, once the
+	// locks are held. They are not written.
+	Guards []tree.Pair
+	// Locks are git's lock files, such as .git/index.lock, to hold during the install.
+	Locks []string
+	// StageIn is the directory in which the staging directory is made. Empty is the root.
+	StageIn string
 }
 
 // Outcome is how a commit ended.
