@@ -56,9 +56,19 @@ func (c *Client) Status(ctx context.Context, request api.StatusRequest) (api.Sta
 	return call[api.Status](ctx, c, api.VerbStatus, request)
 }
 
-// Commit writes a task's changes to its folder.
+// Commit writes a task's changes to its folder. One that policy holds is no error; see the result's Held.
 func (c *Client) Commit(ctx context.Context, request api.CommitRequest) (api.CommitResult, error) {
 	return call[api.CommitResult](ctx, c, api.VerbCommit, request)
+}
+
+// Undo takes back a task's newest commit.
+func (c *Client) Undo(ctx context.Context, task api.TaskRef) (api.UndoResult, error) {
+	return call[api.UndoResult](ctx, c, api.VerbUndo, task)
+}
+
+// Sync brings the folder's changes into a task's copy.
+func (c *Client) Sync(ctx context.Context, request api.SyncRequest) (api.SyncResult, error) {
+	return call[api.SyncResult](ctx, c, api.VerbSync, request)
 }
 
 // Rollback sets a task's changes aside.

@@ -21,6 +21,7 @@ import (
 
 const (
 	socketFlag    = "socket"
+	socketEnv     = "RUNEWARD_SOCKET"
 	configDirFlag = "config-dir"
 	configDirEnv  = "RUNEWARD_CONFIG_DIR"
 	jsonFlag      = "json"
@@ -38,7 +39,7 @@ func App() *cli.App {
 		Version:  api.Version,
 		Compiled: time.Unix(0, 0), // spares a stat of the program
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: socketFlag, Value: api.DefaultSocket, EnvVars: []string{"RUNEWARD_SOCKET"}, TakesFile: true, Usage: "the daemon's socket, at `PATH`"},
+			&cli.StringFlag{Name: socketFlag, Value: api.DefaultSocket, EnvVars: []string{socketEnv}, TakesFile: true, Usage: "the daemon's socket, at `PATH`"},
 			&cli.StringFlag{Name: configDirFlag, Aliases: []string{"c"}, EnvVars: []string{configDirEnv}, TakesFile: true, Usage: "look for Charters in `DIR` alone"},
 		},
 		Commands: slices.Concat(
@@ -107,8 +108,9 @@ type verb struct {
 	name, summary string
 	parent        string
 	arguments     string // as the usage line shows them
-	least, most   int    // of the arguments before any command
+	least, most   int    // of the arguments before any command or paths
 	takesCommand  bool
+	takesPaths    bool
 	flags         []cli.Flag
 	subverbs      []*cli.Command
 	run           func(*invocation) error

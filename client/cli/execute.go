@@ -82,19 +82,8 @@ func (v *invocation) runUnconfined(ctx context.Context, where api.Unconfined, re
 	child.Env = append(child.Environ(), "RUNEWARD_TASK="+where.Task.ID)
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
 
-	started := make(chan struct{})
-	v.signals.target.Store(&signalTarget{isShell: isInteractiveShell(request), send: func(signal syscall.Signal) {
-		<-started
-		// The child shares our process group, so the keyboard has signalled it already.
-		typed := (signal == syscall.SIGINT || signal == syscall.SIGQUIT) && canAsk()
-		if child.Process != nil && !typed {
-			_ = child.Process.Signal(signal) // it may have ended
-		}
-	}})
 	defer v.signals.target.Store(nil)
-	err := child.Start()
-	close(started)
-	if err != nil {
+	if err := v.startChild(child, isInteractiveShell(request)); err != nil {
 		if lookup, ok := errors.AsType[*exec.Error](err); ok {
 			err = lookup.Err
 		}
@@ -108,4 +97,19 @@ func (v *invocation) runUnconfined(ctx context.Context, where api.Unconfined, re
 		return int(signalStatus(status.Signal())), nil
 	}
 	return child.ProcessState.ExitCode(), nil
+}
+
+// startChild makes child the target of our signals, and starts it.
+func (v *invocation) startChild(child *exec.Cmd, isShell bool) error {
+	started := make(chan struct{})
+	defer close(started)
+	v.signals.target.Store(&signalTarget{isShell: isShell, send: func(signal syscall.Signal) {
+		<-started
+		// The child shares our process group, so the keyboard has signalled it already.
+		typed := (signal == syscall.SIGINT || signal == syscall.SIGQUIT) && canAsk()
+		if child.Process != nil && !typed {
+			_ = child.Process.Signal(signal) // it may have ended
+		}
+	}})
+	return child.Start()
 }

@@ -24,7 +24,8 @@ type invocationKey struct{}
 type invocation struct {
 	flags     *cli.Context
 	arguments []string
-	command   []string // the words after `--`
+	command   []string // the words after `--`, for a verb that takes a command
+	paths     []string // likewise, for one that takes paths
 
 	ctx            context.Context // ends when a signal aborts the verb
 	signals        *signalRelay
@@ -54,6 +55,11 @@ func (v *invocation) bind(c *cli.Context, d verb) error {
 	v.flags, v.arguments, v.daemon.Socket = c, c.Args().Slice(), c.String(socketFlag)
 	if end := slices.Index(v.arguments, endOfOptions); end >= 0 && d.takesCommand {
 		v.arguments, v.command = v.arguments[:end], v.arguments[end+1:]
+	} else if end >= 0 && d.takesPaths {
+		if v.arguments, v.paths = v.arguments[:end], v.arguments[end+1:]; len(v.paths) == 0 {
+			// `commit -- $FILES` with FILES unset must not commit everything.
+			return v.usageError("no path after `--`")
+		}
 	} else if end >= 0 {
 		v.arguments = slices.Delete(v.arguments, end, end+1)
 	}
@@ -62,9 +68,11 @@ func (v *invocation) bind(c *cli.Context, d verb) error {
 		return v.usageError("an argument is missing")
 	case len(v.arguments) > d.most && d.takesCommand:
 		return v.usageError("unexpected argument %q; a command goes after `--`", v.arguments[d.most])
+	case len(v.arguments) > d.most && d.takesPaths:
+		return v.usageError("unexpected argument %q; paths go after `--`", v.arguments[d.most])
 	case len(v.arguments) > d.most:
 		return v.usageError("unexpected argument %q", v.arguments[d.most])
-	case slices.Contains(v.arguments, ""):
+	case slices.Contains(v.arguments, ""), slices.Contains(v.paths, ""):
 		// `rm "$TASK"` with TASK unset must not remove the current folder's task.
 		return v.usageError("an argument is empty")
 	}
@@ -118,14 +126,18 @@ func workingDir() (string, error) {
 	return cwd, nil
 }
 
-// absolute also expands ~, which a shell leaves alone in --flag=~/path.
-func absolute(path string) (string, error) {
+// expandHome expands ~, which a shell leaves alone in quotes and in --flag=~/path.
+func expandHome(path string) string {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		if home, err := os.UserHomeDir(); err == nil {
-			path = home + path[1:]
+			return home + path[1:]
 		}
 	}
-	if filepath.IsAbs(path) {
+	return path
+}
+
+func absolute(path string) (string, error) {
+	if path = expandHome(path); filepath.IsAbs(path) {
 		return filepath.Clean(path), nil
 	}
 	cwd, err := workingDir()

@@ -11,8 +11,10 @@ import (
 	"github.com/runeward/runeward/client/render"
 )
 
+const includeIgnoredFlag = "include-ignored"
+
 func reviewVerbs() []*cli.Command {
-	return []*cli.Command{statusVerb(), commitVerb(), rollbackVerb(), restoreVerb()}
+	return []*cli.Command{statusVerb(), diffVerb(), commitVerb(), undoVerb(), historyVerb(), syncVerb(), rollbackVerb(), restoreVerb()}
 }
 
 func statusVerb() *cli.Command {
@@ -21,14 +23,14 @@ func statusVerb() *cli.Command {
 		arguments: "[TASK]", most: 1,
 		flags: withJSON(
 			boolFlag("drift", "also scan the whole folder for what changed there"),
-			boolFlag("all", "list every path")),
+			boolFlag("all", "shorten no list")),
 		run: func(v *invocation) error {
 			request := api.StatusRequest{Drift: v.flags.Bool("drift")}
 			if !v.flags.Bool("all") && !v.flags.Bool(jsonFlag) {
 				request.Limit = render.ListLimit
 			}
 			status, err := v.status(v.argument(0), request)
-			return show(v, status, err, func(status api.Status) { v.stdout.Status(status, request.Drift) })
+			return show(v, status, err, func(status api.Status) { v.stdout.Status(status, request) })
 		},
 	}.command()
 }
@@ -40,17 +42,37 @@ func (v *invocation) status(name string, request api.StatusRequest) (api.Status,
 	})
 }
 
-func commitVerb() *cli.Command {
+// selection is the part of the changes that the command line names. The daemon
+// resolves the paths, since it alone knows the task's folder.
+func (v *invocation) selection() api.Selection {
+	selection := api.Selection{IncludeIgnored: v.flags.Bool(includeIgnoredFlag)}
+	for _, path := range v.paths {
+		selection.Paths = append(selection.Paths, expandHome(path))
+	}
+	return selection
+}
+
+func undoVerb() *cli.Command {
 	return verb{
-		name: "commit", summary: "write the task's changes to the real folder",
-		arguments: "[TASK]", most: 1,
-		flags: withJSON(boolFlag("include-ignored", "also write the paths that the folder's ignore rules match")),
+		name: "undo", summary: "take the task's newest commit back out of the real folder",
+		arguments: "[TASK]", most: 1, flags: withJSON(),
 		run: func(v *invocation) error {
-			ignoredToo := v.flags.Bool("include-ignored")
-			result, err := onTask(v, v.argument(0), func(ctx context.Context, task api.TaskRef) (api.CommitResult, error) {
-				return v.daemon.Commit(ctx, api.CommitRequest{Task: task, Selection: api.Selection{IncludeIgnored: ignoredToo}})
+			result, err := onTask(v, v.argument(0), v.daemon.Undo)
+			return show(v, result, err, v.stdout.Undo)
+		},
+	}.command()
+}
+
+func syncVerb() *cli.Command {
+	return verb{
+		name: "sync", summary: "bring the real folder's changes into the copy",
+		arguments: "[TASK]", most: 1,
+		flags: withJSON(boolFlag("markers", "write conflicts into the copy, between markers, and do not cancel")),
+		run: func(v *invocation) error {
+			result, err := onTask(v, v.argument(0), func(ctx context.Context, task api.TaskRef) (api.SyncResult, error) {
+				return v.daemon.Sync(ctx, api.SyncRequest{Task: task, Markers: v.flags.Bool("markers")})
 			})
-			return show(v, result, err, func(result api.CommitResult) { v.stdout.Commit(result, ignoredToo) })
+			return show(v, result, err, v.stdout.Sync)
 		},
 	}.command()
 }

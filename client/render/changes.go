@@ -10,20 +10,20 @@ import (
 // ListLimit is how many paths of one list a report shows, unless it is asked for all.
 const ListLimit = 40
 
-// Status adds the state of a task's copy. With scanned, the whole folder was checked for drift.
-func (p *Printer) Status(status api.Status, scanned bool) {
-	if status.Changes.Total() == 0 && len(gitLines(status.Changes.Repository)) == 0 {
-		p.Line("no changes")
-	}
-	p.changes(status.Task, &status.Changes)
-	p.drift(status.Task, status.Drift, scanned)
-}
+// symbolLimit is the same for the symbols of one file.
+const symbolLimit = 12
 
-func (p *Printer) changes(task api.Task, changes *api.Changes) {
+// changes adds files, ignored paths and git lines. It shows up to maxSymbols of each file; 0 means all.
+func (p *Printer) changes(task api.Task, changes *api.Changes, outlines []api.Outline, maxSymbols int) {
 	if changes.Total() > 0 {
-		p.styled(bold, "%d file changes: +%d ~%d -%d", changes.Total(), changes.Created, changes.Modified, changes.Deleted)
+		p.styled(bold, "%s", headline(changes))
+		outlineOf := make(map[string]api.Outline, len(outlines))
+		for _, outline := range outlines {
+			outlineOf[outline.Path] = outline
+		}
 		for _, effect := range changes.Effects {
 			p.effect(effect)
+			p.outline(outlineOf[effect.Path], maxSymbols)
 		}
 		p.more(changes.Total()-len(changes.Effects), task, "--all")
 	}
@@ -37,30 +37,51 @@ func (p *Printer) changes(task api.Task, changes *api.Changes) {
 	p.repository(changes.Repository)
 }
 
+func headline(changes *api.Changes) string {
+	text := fmt.Sprintf("%d file changes: +%d ~%d -%d", changes.Total(), changes.Created, changes.Modified, changes.Deleted)
+	if changes.Moved > 0 {
+		text += fmt.Sprintf(" »%d", changes.Moved)
+	}
+	return text
+}
+
 func (p *Printer) ignoredCount(changes *api.Changes) {
 	p.Line("%d ignored by the workspace, staying in the copy unless you commit with --include-ignored", changes.IgnoredCount)
 }
 
 func (p *Printer) effect(effect api.Effect) {
+	sign, look := mark(effect.Change)
+	p.styled(look, "%s %s", sign, effectText(effect))
+}
+
+func mark(change api.Change) (sign string, look style) {
+	switch change {
+	case api.Created:
+		return "+", green
+	case api.Deleted:
+		return "-", red
+	case api.Moved:
+		return "»", cyan
+	default:
+		return "~", yellow
+	}
+}
+
+func effectText(effect api.Effect) string {
 	text := effectPath(effect)
 	switch {
+	case effect.Change == api.Moved:
+		return effectPath(api.Effect{Path: effect.From, Kind: effect.Kind}) + " → " + text
 	case effect.Was != "":
-		text += fmt.Sprintf(" (%s → %s)", effect.Was, effect.Kind)
+		return fmt.Sprintf("%s (%s → %s)", text, effect.Was, effect.Kind)
 	case effect.OldMode != "":
-		text += fmt.Sprintf(" (mode %s → %s)", effect.OldMode, effect.Mode)
+		return fmt.Sprintf("%s (mode %s → %s)", text, effect.OldMode, effect.Mode)
 	case effect.Kind == api.Symlink:
-		text += " (symlink)"
+		return text + " (symlink)"
 	case effect.Kind == api.Special:
-		text += " (special file, stays in the copy)"
+		return text + " (special file, stays in the copy)"
 	}
-	switch effect.Change {
-	case api.Created:
-		p.styled(green, "+ %s", text)
-	case api.Deleted:
-		p.styled(red, "- %s", text)
-	default:
-		p.styled(yellow, "~ %s", text)
-	}
+	return text
 }
 
 func effectPath(effect api.Effect) string {
@@ -70,112 +91,34 @@ func effectPath(effect api.Effect) string {
 	return name(effect.Path)
 }
 
+func (p *Printer) outline(outline api.Outline, limit int) {
+	shown, hidden := shorten(outline.Symbols, limit)
+	for _, symbol := range shown {
+		sign, look := mark(symbol.Change)
+		p.styled(look, "    %s %s", sign, symbolText(symbol))
+	}
+	if hidden > 0 {
+		p.styled(dim, "    … and %d more", hidden)
+	}
+	if outline.Skipped != "" {
+		p.styled(dim, "    no outline: %s", outline.Skipped)
+	}
+}
+
+func symbolText(symbol api.Symbol) string {
+	return strings.TrimSuffix(symbol.Kind+" "+symbol.Name, " ")
+}
+
+// shorten cuts a list to limit; 0 means no limit.
+func shorten[Item any](list []Item, limit int) (shown []Item, hidden int) {
+	if limit == 0 || len(list) <= limit {
+		return list, 0
+	}
+	return list[:limit], len(list) - limit
+}
+
 func (p *Printer) more(hidden int, task api.Task, flags string) {
 	if hidden > 0 {
 		p.Line("… and %d more; `runeward status %s %s` lists them", hidden, task.ID, flags)
-	}
-}
-
-func (p *Printer) drift(task api.Task, drift api.Drift, scanned bool) {
-	if drift.FolderGone {
-		p.styled(yellow, "drift: the folder %s has moved or is gone", name(task.Folder))
-		return
-	}
-	if len(drift.Both) > 0 {
-		p.styled(yellow, "drift: %s changed both in the task and in the folder", count(len(drift.Both), "path"))
-		for _, path := range drift.Both {
-			p.styled(yellow, "! %s", name(path))
-		}
-	}
-	switch {
-	case drift.ChangedCount > 0:
-		p.Line("drift: %s changed in the folder since the copy was made", count(drift.ChangedCount, "path"))
-		for _, path := range drift.Changed {
-			p.Line("< %s", name(path))
-		}
-		p.more(drift.ChangedCount-len(drift.Changed), task, "--drift --all")
-	case scanned && len(drift.Both) == 0:
-		p.Line("drift: none")
-	}
-}
-
-// Commit adds what a commit wrote and what it left behind.
-func (p *Printer) Commit(result api.CommitResult, includedIgnored bool) {
-	if result.Checkpoint == 0 {
-		p.Line("nothing to commit")
-	} else {
-		p.Line("committed %d changes · checkpoint %d", result.Changes.Total(), result.Checkpoint)
-	}
-	if result.Changes.IgnoredCount > 0 && !includedIgnored {
-		p.ignoredCount(&result.Changes)
-	}
-	p.repository(result.Changes.Repository)
-}
-
-// Report adds what follows a command. It is empty if there is nothing to tell.
-func (p *Printer) Report(result api.ExecResult) {
-	if result.Stopped != "" {
-		p.styled(red, "runeward: stopped: %s", result.Stopped)
-	}
-	if result.Changes != nil {
-		p.changes(result.Task, result.Changes)
-	}
-	for _, connection := range result.Connections {
-		p.connection(connection)
-	}
-	if len(result.Leftovers) > 0 {
-		p.Notice("ended what the command left running: %s", strings.Join(result.Leftovers, ", "))
-	}
-	if result.ReportError != "" {
-		p.styled(red, "runeward: the report is incomplete: %s", result.ReportError)
-	}
-}
-
-func (p *Printer) connection(connection api.Connection) {
-	text := fmt.Sprintf("net: %s · %s", address(connection.Host, connection.Port), connection.Outcome)
-	if connection.Detail != "" {
-		text += ", " + connection.Detail
-	}
-	if connection.Rule != "" {
-		text += " (" + connection.Rule + ")"
-	}
-	look := red
-	if connection.Outcome == api.Tunneled {
-		look = plain
-	}
-	p.styled(look, "%s", text)
-	if connection.Fix != "" {
-		p.Line("  to allow it: %s", connection.Fix)
-	}
-}
-
-func address(host string, port uint16) string {
-	if strings.Contains(host, ":") && !strings.HasPrefix(host, "[") {
-		host = "[" + host + "]"
-	}
-	if port == 0 {
-		return host
-	}
-	return fmt.Sprintf("%s:%d", host, port)
-}
-
-// Holes announces each way in which a command's sandbox is wider than usual.
-func (p *Printer) Holes(holes api.Holes) {
-	announce := func(format string, args ...any) { p.styled(yellow, "runeward: "+format, args...) }
-	if holes.NoSandbox {
-		announce("running without the sandbox")
-		return
-	}
-	if holes.OpenNetwork {
-		announce("network open, bypassing the proxy and the policy")
-	}
-	for _, path := range holes.AllowWrite {
-		announce("writes allowed under %s, which no rollback takes back", name(path))
-	}
-	for _, path := range holes.Reveal {
-		announce("revealing %s, read-only", name(path))
-	}
-	for _, variable := range holes.PassEnv {
-		announce("passing %s from your environment", variable)
 	}
 }

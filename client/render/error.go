@@ -20,8 +20,13 @@ func (p *Printer) Error(failure *api.Error) {
 		cause = "could not run " + cause
 	}
 	p.styled(red, "runeward: %s", cause)
-	for _, path := range failure.Paths {
-		p.Line("  %s", name(path))
+	for _, conflict := range failure.Conflicts {
+		p.Line("  %s", conflictText(conflict))
+	}
+	if len(failure.Conflicts) == 0 {
+		for _, path := range failure.Paths {
+			p.Line("  %s", name(path))
+		}
 	}
 	for _, task := range failure.Choices {
 		p.Line("  %s", Choice(task))
@@ -43,3 +48,5 @@ func (p *Printer) refusal(failure *api.Error) {
 	p.styled(red, "refused (%s, retryable=%t, request_id=%s): %s%s",
 		failure.Kind, failure.Retryable(), cmp.Or(failure.RequestID, "none"), failure.Cause, hint)
 }
+
+func conflictText(conflict api.Conflict) string { return name(conflict.Path) + ": " + conflict.Reason }

@@ -19,6 +19,7 @@ const (
 	red    style = "31"
 	green  style = "32"
 	yellow style = "33"
+	cyan   style = "36"
 )
 
 // Printer collects lines for one stream until [Printer.Flush].
@@ -37,6 +38,9 @@ type Printer struct {
 func NewPrinter(out io.Writer, terminal, allowColour bool) *Printer {
 	return &Printer{out: out, terminal: terminal, colour: terminal && allowColour}
 }
+
+// Through returns a printer for the same screen that writes to a program in front of it, such as a pager.
+func (p *Printer) Through(out io.Writer) *Printer { return NewPrinter(out, p.terminal, p.colour) }
 
 // Line adds one line, escaped.
 func (p *Printer) Line(format string, args ...any) { p.styled(plain, format, args...) }
@@ -64,12 +68,16 @@ func (p *Printer) Data(data []byte) {
 }
 
 func (p *Printer) styled(look style, format string, args ...any) {
-	text := Escape(fmt.Sprintf(format, args...))
+	p.paint(look, Escape(fmt.Sprintf(format, args...)))
+	p.pending.WriteByte('\n')
+}
+
+// paint adds text that is escaped already.
+func (p *Printer) paint(look style, text string) {
 	if p.colour && look != plain {
 		text = "\x1b[" + string(look) + "m" + text + "\x1b[0m"
 	}
 	p.pending.WriteString(text)
-	p.pending.WriteByte('\n')
 }
 
 // table adds aligned rows under a heading.

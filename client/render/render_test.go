@@ -40,8 +40,10 @@ func TestEscape(t *testing.T) {
 }
 
 func TestStatus(t *testing.T) {
-	expect(t, "no changes\n", func(p *Printer) { p.Status(api.Status{Changes: api.Changes{Repository: &api.Repository{}}}, false) })
-	expect(t, "no changes\ndrift: none\n", func(p *Printer) { p.Status(api.Status{}, true) })
+	expect(t, "no changes\n", func(p *Printer) {
+		p.Status(api.Status{Changes: api.Changes{Repository: &api.Repository{}}}, api.StatusRequest{})
+	})
+	expect(t, "no changes\ndrift: none\n", func(p *Printer) { p.Status(api.Status{}, api.StatusRequest{Drift: true}) })
 	expect(t, `7 file changes: +3 ~2 -2
 + a\n+ forged
 + a\\n
@@ -75,7 +77,7 @@ drift: 2 paths changed in the folder since the copy was made
 				Repository: &api.Repository{Objects: 3, Index: true, Refs: []string{"refs/heads/main"}, Held: []string{".git/config"}},
 			},
 			Drift: api.Drift{Both: []string{"run.sh"}, Changed: []string{"run.sh"}, ChangedCount: 2},
-		}, true)
+		}, api.StatusRequest{Drift: true, Limit: ListLimit})
 	})
 }
 

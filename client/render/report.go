@@ -1,0 +1,77 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/runeward/runeward/client/api"
+)
+
+// Report adds what follows a command. It is empty if there is nothing to tell.
+func (p *Printer) Report(result api.ExecResult) {
+	if result.Stopped != "" {
+		p.styled(red, "runeward: stopped: %s", result.Stopped)
+	}
+	if result.Changes != nil {
+		p.changes(result.Task, result.Changes, result.Outline, symbolLimit)
+	}
+	p.homeWrites(result.Task, result.Home)
+	for _, connection := range result.Connections {
+		p.connection(connection)
+	}
+	if len(result.Leftovers) > 0 {
+		p.Notice("ended what the command left running: %s", strings.Join(result.Leftovers, ", "))
+	}
+	if result.ReportError != "" {
+		p.styled(red, "runeward: the report is incomplete: %s", result.ReportError)
+	}
+}
+
+func (p *Printer) connection(connection api.Connection) {
+	text := fmt.Sprintf("net: %s · %s", address(connection.Host, connection.Port), connection.Outcome)
+	if connection.Detail != "" {
+		text += ", " + connection.Detail
+	}
+	if connection.Rule != "" {
+		text += " (" + connection.Rule + ")"
+	}
+	look := red
+	if connection.Outcome == api.Tunneled {
+		look = plain
+	}
+	p.styled(look, "%s", text)
+	if connection.Fix != "" {
+		p.Line("  to allow it: %s", connection.Fix)
+	}
+}
+
+func address(host string, port uint16) string {
+	if strings.Contains(host, ":") && !strings.HasPrefix(host, "[") {
+		host = "[" + host + "]"
+	}
+	if port == 0 {
+		return host
+	}
+	return fmt.Sprintf("%s:%d", host, port)
+}
+
+// Holes announces each way in which a command's sandbox is wider than usual.
+func (p *Printer) Holes(holes api.Holes) {
+	announce := func(format string, args ...any) { p.styled(yellow, "runeward: "+format, args...) }
+	if holes.NoSandbox {
+		announce("running without the sandbox")
+		return
+	}
+	if holes.OpenNetwork {
+		announce("network open, bypassing the proxy and the policy")
+	}
+	for _, path := range holes.AllowWrite {
+		announce("writes allowed under %s, which no rollback takes back", name(path))
+	}
+	for _, path := range holes.Reveal {
+		announce("revealing %s, read-only", name(path))
+	}
+	for _, variable := range holes.PassEnv {
+		announce("passing %s from your environment", variable)
+	}
+}
