@@ -50,11 +50,15 @@ type Isolation struct {
 	Ready        bool    `json:"ready"` // commands may run
 }
 
-// Rule is a connection that the user has allowed.
+// Rule is what the user has allowed: a connection, or the changes to one path
+// or one kind of file that a change rule would hold.
 type Rule struct {
 	ID      string    `json:"id"`
-	Host    string    `json:"host"`
-	Port    uint16    `json:"port"`
+	Host    string    `json:"host,omitempty"`
+	Port    uint16    `json:"port,omitempty"`
+	Path    string    `json:"path,omitempty"`   // relative to Folder, or else to each task's folder
+	Kind    string    `json:"kind,omitempty"`   // see [FileKind]
+	Lifts   string    `json:"rule,omitempty"`   // the change rule
 	Folder  string    `json:"folder,omitempty"` // empty means everywhere
 	Created time.Time `json:"created"`
 }
@@ -66,8 +70,11 @@ type AllowHostRequest struct {
 	Save   bool   `json:"save,omitempty"`
 }
 
-// AllowHostResult is the rule, and how many past refusals it would have admitted.
-type AllowHostResult struct {
+// AllowHostResult answers an [AllowHostRequest].
+type AllowHostResult = AllowResult
+
+// AllowResult is the rule, and how many past refusals it would have admitted.
+type AllowResult struct {
 	Rule     Rule `json:"rule"`
 	Saved    bool `json:"saved"`
 	Admitted int  `json:"admitted"`

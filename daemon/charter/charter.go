@@ -21,7 +21,7 @@ import (
 // Limits on a Charter.
 const (
 	MaxBytes     = 256 << 10
-	MaxRules     = 1024 // in each of [[policy]] and [[network.rule]]
+	MaxRules     = 1024 // in each of [[policy]], [[network.rule]] and [[change]]
 	MaxGlobBytes = 1024
 )
 
@@ -47,11 +47,13 @@ const (
 
 // Charter is a valid policy file. Callers must not change it.
 type Charter struct {
-	Name, Path    string  `toml:"-"`
-	PolicyDefault Verdict `toml:"policy_default"` // Allow or Deny
-	Host          Host    `toml:"host"`
-	Network       Network `toml:"network"`
-	Policy        []Rule  `toml:"policy"`
+	Name, Path    string       `toml:"-"`
+	PolicyDefault Verdict      `toml:"policy_default"` // Allow or Deny
+	Host          Host         `toml:"host"`
+	Network       Network      `toml:"network"`
+	Policy        []Rule       `toml:"policy"`
+	Changes       []ChangeRule `toml:"change"`
+	Text          string       `toml:"-"` // kept only if there are Changes
 }
 
 // Host shapes the sandbox.
@@ -114,6 +116,9 @@ func Parse(file api.CharterFile) (*Charter, error) {
 		return nil, doc.syntaxError(err)
 	}
 	charter.Name, charter.Path = file.Name, file.Path
+	if len(charter.Changes) > 0 {
+		charter.Text = string(doc.text)
+	}
 	if err := doc.checkValues(charter); err != nil {
 		return nil, err
 	}

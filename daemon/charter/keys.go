@@ -87,7 +87,7 @@ func (d *document) checkPair(in spot, pair *unstable.Node) error {
 func (d *document) checkValue(at spot, value *unstable.Node) error {
 	var checkChild func(*unstable.Node) error
 	switch {
-	case at.kind == flag && value.Kind == unstable.Bool:
+	case at.kind == flag && value.Kind == unstable.Bool, at.kind == number && value.Kind == unstable.Integer:
 		return nil
 	case at.kind == text && value.Kind == unstable.String:
 		return d.checkEnforceable(at, string(value.Data))
@@ -142,13 +142,16 @@ func (d *document) nextElement(list spot) (spot, error) {
 
 func (d *document) wrongKind(at spot) error {
 	problem := d.errorAt(at.offset, "%s must be %s", at.place, at.kind)
+	key := at.place[strings.LastIndexByte(at.place, '.')+1:]
 	switch at.kind {
 	case table:
 		return problem.WithFix("write its keys under one header in single brackets")
 	case tables:
 		return problem.WithFix("start each rule with [[%s]]", at.place)
+	case texts:
+		return problem.WithFix(`write it as %s = ["first", "second"]`, key)
 	default:
-		return problem.WithFix("write it as %s = VALUE, with quotes around strings only", at.place[strings.LastIndexByte(at.place, '.')+1:])
+		return problem.WithFix("write it as %s = VALUE, with quotes around strings only", key)
 	}
 }
 

@@ -13,6 +13,7 @@ type kind string
 const (
 	text   kind = "a string"
 	flag   kind = "true or false"
+	number kind = "a whole number"
 	texts  kind = "a list of strings"
 	table  kind = "a table"
 	tables kind = "a list of tables"
@@ -69,10 +70,18 @@ var schema = sync.OnceValue(func() field {
 			"tool": {kind: text}, "match": {kind: text}, "match_argv": {kind: text},
 			"verdict": {kind: text}, "reason": {kind: text},
 		}},
+		"change": {kind: tables, fields: fields{
+			"name": {kind: text}, "verdict": {kind: text}, "reason": {kind: text},
+			"rememberable": {kind: flag}, "fallback": {kind: flag},
+			"kinds": {kind: texts}, "changes": {kind: texts}, "paths": {kind: texts}, "except": {kind: texts},
+			"entry": {kind: text}, "gains": {kind: texts}, "familiar": {kind: texts}, "deletions_over": {kind: number},
+			"refs": {kind: texts}, "fast_forward": {kind: flag}, "harmless": {kind: flag},
+			"nested": {kind: flag}, "repository": {kind: flag},
+		}},
 		"prompt":    {kind: table, fields: fields{"inline": {kind: text}, "file": {kind: text}}},
 		"chronicle": {kind: table, fields: fields{"sink": {kind: text}}.withUnenforced("redact scrub_patterns")},
 	}.withUnenforced(`capabilities env file isolation filesystem process workspace schedule cohort ide
-		cel rego policy_bundle endpoint credential rationing change`)}
+		cel rego policy_bundle endpoint credential rationing`)}
 })
 
 func (f fields) names() []string { return slices.Sorted(maps.Keys(f)) }

@@ -35,6 +35,9 @@ func (d *document) checkValues(c *Charter) error {
 	for i := 0; err == nil && i < len(c.Policy); i++ {
 		err = d.checkRule(fmt.Sprintf("policy[%d]", i), &c.Policy[i])
 	}
+	for i := 0; err == nil && i < len(c.Changes); i++ {
+		err = d.checkChangeRule(fmt.Sprintf("change[%d]", i), &c.Changes[i])
+	}
 	return err
 }
 

@@ -1,4 +1,4 @@
-// Package policy judges commands, terminals and connections by Charters.
+// Package policy judges commands, terminals, connections and changes by Charters.
 //
 // Each layer is judged alone and the strictest verdict stands. An untrusted
 // layer can only narrow the defaults. What cannot be judged is denied.
@@ -54,6 +54,8 @@ type Layer struct {
 	// Ceiling marks the administrator's Charter. Like an untrusted one it only narrows.
 	Ceiling bool
 }
+
+func (l Layer) widens() bool { return l.Trusted && !l.Ceiling }
 
 // Policy is immutable and safe for concurrent use.
 type Policy struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/evidence"
 	"github.com/runeward/runeward/daemon/charter"
+	"github.com/runeward/runeward/daemon/chronicle"
 	"github.com/runeward/runeward/daemon/hostname"
 	"github.com/runeward/runeward/daemon/policy"
 	"github.com/runeward/runeward/daemon/store"
@@ -31,33 +32,35 @@ type governance struct {
 // policyFor reads the task's Charter and those of its real folder. One that
 // cannot be read stops everything: it never means "no policy".
 func (s *Service) policyFor(c *citadel, plan hostview.Plan) (governance, error) {
-	record := c.record()
-	var result governance
-	var layers []policy.Layer
+	layers, err := s.layers(c.account, c.record(), plan.TaskCharters)
+	if err != nil {
+		return governance{}, err
+	}
+	readOnly := slices.ContainsFunc(layers, func(layer policy.Layer) bool { return layer.Charter.Host.ReadOnly })
+	return governance{Policy: policy.New(layers...), readOnly: readOnly}, nil
+}
+
+// layers parses the ceiling, a task's own Charter and those of its folder.
+func (s *Service) layers(a *account, record *store.Task, ofFolder []api.CharterFile) (layers []policy.Layer, err error) {
 	add := func(file api.CharterFile, trusted bool) error {
 		parsed, err := charter.Parse(file)
-		if err != nil {
-			return err
-		}
-		result.readOnly = result.readOnly || parsed.Host.ReadOnly
-		layers = append(layers, policy.Layer{Charter: parsed, Trusted: trusted || s.trusts(c.account.uid, file)})
-		return nil
+		layers = append(layers, policy.Layer{Charter: parsed, Trusted: trusted || s.trusts(a.uid, file)})
+		return err
 	}
 	if ceiling := s.config.Load().Ceiling; ceiling != nil {
-		result.readOnly, layers = ceiling.Host.ReadOnly, []policy.Layer{{Charter: ceiling, Ceiling: true}}
+		layers = []policy.Layer{{Charter: ceiling, Ceiling: true}}
 	}
 	if record.Charter != nil {
 		if err := add(*record.Charter, record.Trusted); err != nil {
-			return result, err
+			return nil, err
 		}
 	}
-	for _, file := range plan.TaskCharters {
+	for _, file := range ofFolder {
 		if err := add(file, false); err != nil {
-			return result, err
+			return nil, err
 		}
 	}
-	result.Policy = policy.New(layers...)
-	return result, nil
+	return layers, nil
 }
 
 func (s *Service) trusts(uid uint32, file api.CharterFile) bool {
@@ -82,7 +85,7 @@ func (s *Service) Trust(caller Caller, file api.CharterFile) (struct{}, error) {
 	}, callerEvent(caller, "charter", "trust", "path", file.Path, "digest", key))
 }
 
-// Rules lists the connections that the caller has allowed, oldest first.
+// Rules lists what the caller has allowed, oldest first.
 func (s *Service) Rules(caller Caller, _ struct{}) ([]api.Rule, error) {
 	rules, _, err := store.Rules.All(s.Store, caller.UID)
 	return slices.SortedFunc(maps.Values(rules), func(x, y api.Rule) int {
@@ -95,8 +98,8 @@ func covers(rule api.Rule, folder string) bool {
 }
 
 // AllowHost previews or stores a rule that lets one host and port pass.
-func (s *Service) AllowHost(caller Caller, request api.AllowHostRequest) (result api.AllowHostResult, err error) {
-	rule := api.Rule{ID: workspace.NewName(4), Folder: request.Folder, Created: time.Now()}
+func (s *Service) AllowHost(caller Caller, request api.AllowHostRequest) (result api.AllowResult, err error) {
+	rule := api.Rule{Folder: request.Folder}
 	if rule.Host, rule.Port, err = parseTarget(request.Target); err != nil {
 		return result, err
 	}
@@ -104,30 +107,64 @@ func (s *Service) AllowHost(caller Caller, request api.AllowHostRequest) (result
 	if err != nil {
 		return result, err
 	}
-	rules, err := s.Rules(caller, struct{}{})
+	admitted, err := s.pastRefusals(a, rule)
 	if err != nil {
 		return result, err
 	}
-	result = api.AllowHostResult{Rule: rule, Saved: request.Save}
-	if result.Admitted, err = s.pastRefusals(a, rule); err != nil {
-		return result, err
+	return s.offer(caller, api.AllowResult{Rule: rule, Saved: request.Save, Admitted: admitted})
+}
+
+// offer names a proposed rule, and stores it if it is to be Saved. If the
+// caller has such a rule already, that is the answer.
+func (s *Service) offer(caller Caller, proposed api.AllowResult) (api.AllowResult, error) {
+	rules, err := s.Rules(caller, struct{}{})
+	if err != nil {
+		return proposed, err
 	}
 	for _, known := range rules {
-		if known.Host == rule.Host && known.Port == rule.Port && known.Folder == rule.Folder {
-			result.Rule, result.Saved = known, true
-			return result, nil
+		if unnamed(known) == proposed.Rule {
+			proposed.Rule, proposed.Saved = known, true
+			return proposed, nil
 		}
 	}
 	if len(rules) >= maxRules {
-		return result, api.Errorf(api.KindRequest, "you have %d rules, which is the limit", maxRules).
+		return proposed, api.Errorf(api.KindRequest, "you have %d rules, which is the limit", maxRules).
 			WithFix("drop one with `runeward rules forget`, or use a wildcard in a Charter")
 	}
-	if !request.Save {
-		return result, nil
+	proposed.Rule = named(proposed.Rule)
+	if !proposed.Saved {
+		return proposed, nil
 	}
-	return result, s.transact(func(tx *bbolt.Tx) error {
-		return store.Rules.Put(tx, caller.UID, rule.ID, rule)
-	}, callerEvent(caller, "rule", "allow", "target", target(rule.Host, rule.Port), "folder", rule.Folder, "id", rule.ID))
+	return proposed, s.saveRules(caller, proposed.Rule)
+}
+
+func named(rule api.Rule) api.Rule {
+	rule.ID, rule.Created = workspace.NewName(4), time.Now()
+	return rule
+}
+
+func unnamed(rule api.Rule) api.Rule {
+	rule.ID, rule.Created = "", time.Time{}
+	return rule
+}
+
+func (s *Service) saveRules(caller Caller, rules ...api.Rule) error {
+	events := make([]chronicle.Entry, len(rules))
+	for i, rule := range rules {
+		events[i] = callerEvent(caller, "rule", "allow",
+			"path", rule.Path, "kind", rule.Kind, "rule", rule.Lifts, "folder", rule.Folder, "id", rule.ID)
+		if rule.Host != "" {
+			events[i].Meta["target"] = target(rule.Host, rule.Port)
+		}
+	}
+	return s.transact(func(tx *bbolt.Tx) error {
+		for _, rule := range rules {
+			if err := store.Rules.Put(tx, caller.UID, rule.ID, rule); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, events...)
 }
 
 func parseTarget(text string) (string, uint16, error) {
