@@ -15,7 +15,7 @@ type verb struct {
 	Options                               []option // its own
 	Accepted                              []option // its own and the global ones
 	Arguments                             []string // the kind of each
-	TakesCommand                          bool
+	TakesCommand, TakesPaths              bool     // after `--`
 	Verbs                                 []*verb
 }
 
@@ -52,8 +52,8 @@ func describeCommands(commands []*cli.Command, parent string, global []option) (
 			Summary: command.Usage, Usage: command.UsageText, Description: command.Description, Category: command.Category,
 		}
 		v.Accepted, v.Verbs = slices.Concat(v.Options, global), describeCommands(command.Subcommands, v.Path, global)
-		var arguments string
-		arguments, _, v.TakesCommand = strings.Cut(command.ArgsUsage, "-- ")
+		arguments, tail, _ := strings.Cut(command.ArgsUsage, "-- ")
+		v.TakesCommand, v.TakesPaths = strings.HasPrefix(tail, "COMMAND"), strings.HasPrefix(tail, "PATH")
 		if len(v.Verbs) == 0 {
 			for _, placeholder := range strings.FieldsFunc(arguments, func(r rune) bool { return strings.ContainsRune(" [].", r) }) {
 				v.Arguments = append(v.Arguments, kindOf(placeholder))

@@ -1,6 +1,6 @@
 # Completion of {{.Name}} for bash, generated from its command line.
 
-# Sets the caller's verbs, options, values, arguments and takes_command.
+# Sets the caller's verbs, options, values, arguments, takes_command and takes_paths.
 {{.Function}}_describe() {
 	case $1 in
 {{- range .All}}
@@ -8,7 +8,7 @@
 		verbs=({{range .Verbs}} {{.Name}}{{end}} )
 		options=({{range .Accepted}} {{index .Names 0}}{{end}} )
 		values=({{range $o := .Accepted}}{{if .Kind}}{{range .Names}} [{{.}}]={{$o.Kind}}{{end}}{{end}}{{end}} )
-		arguments=({{range .Arguments}} {{.}}{{end}} ) takes_command={{.TakesCommand}}
+		arguments=({{range .Arguments}} {{.}}{{end}} ) takes_command={{.TakesCommand}} takes_paths={{.TakesPaths}}
 		;;
 {{- end}}
 	esac
@@ -18,7 +18,7 @@
 	local cur prev words cword split
 	_init_completion -s || return
 
-	local verb={{.Name}} verbs options arguments takes_command position=0 kind= socket= word i
+	local verb={{.Name}} verbs options arguments takes_command takes_paths position=0 kind= socket= word i
 	local -A values
 	{{.Function}}_describe "$verb"
 	for ((i = 1; i < cword; i++)); do
@@ -27,6 +27,7 @@
 			[[ ${words[i - 1]} == --socket ]] && socket=$word
 			kind=
 		elif [[ $word == -- ]]; then
+			$takes_paths && _filedir
 			$takes_command || return 0
 			# COMP_WORDS is also split at each =, so it counts differently.
 			for ((i = 1; ; i++)); do [[ ${COMP_WORDS[i]} == -- ]] && break; done

@@ -73,5 +73,7 @@ complete -c {{$program}} -n "{{$f}}_at '{{$v.Path}}' {{$position}}" -a '({{$f}}_
 {{- end}}
 {{- if .TakesCommand}}
 complete -c {{$program}} -n "{{$f}}_at '{{$v.Path}}' --" -a '({{$f}}_command)'
+{{- else if .TakesPaths}}
+complete -c {{$program}} -n "{{$f}}_at '{{$v.Path}}' --" -a '({{$f}}_file)'
 {{- end}}
 {{- end}}

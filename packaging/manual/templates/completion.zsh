@@ -20,6 +20,11 @@
 		_normal
 		return
 	fi
+{{- else if .TakesPaths}}
+	if (($words[(i)--] < CURRENT)); then
+		_files
+		return
+	fi
 {{- end}}
 	_arguments -C -S
 {{- range $o := .Accepted}}{{range .Names}}
