@@ -1,20 +1,18 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/render"
 )
 
-func policyVerbs() []*cli.Command {
-	return []*cli.Command{initVerb(), trustVerb(), rulesVerb(), chronicleVerb()}
-}
-
 func rulesVerb() *cli.Command {
 	return verb{
-		name: "rules", summary: "list, add and forget the connections that you allow",
-		arguments: "[allow HOST:PORT | forget ID]", flags: withJSON(),
+		name: "rules", summary: "list, add and forget the connections and changes that you allow",
+		arguments: "[allow WHAT | forget ID]", flags: withJSON(),
 		subverbs: []*cli.Command{allowVerb(), forgetVerb()},
 		run: func(v *invocation) error {
 			rules, err := v.daemon.Rules(v.ctx)
@@ -25,41 +23,61 @@ func rulesVerb() *cli.Command {
 
 func allowVerb() *cli.Command {
 	return verb{
-		parent: "rules", name: "allow", summary: "let the tasks of a folder reach a host",
-		arguments: "HOST:PORT", least: 1, most: 1,
+		parent: "rules", name: "allow", summary: "let the tasks of a folder reach a host, or change a file without approval",
+		arguments: "HOST:PORT | PATH | --kind EXT", most: 1,
 		flags: withJSON(
+			&cli.StringFlag{Name: "rule", Usage: "lift the change rule `NAME`", DefaultText: "manifests-and-lockfiles, or unfamiliar-kinds with --kind"},
+			&cli.StringFlag{Name: "kind", Usage: "allow the files with the extension `EXT`, or with that name and none"},
 			&cli.StringFlag{Name: "folder", TakesFile: true, Usage: "apply to the tasks of `DIR`", DefaultText: "the current directory"},
 			boolFlag("everywhere", "apply to all your tasks"),
 			boolFlag("yes", "save the rule without asking", "y")),
-		run: allowHost,
+		run: allow,
 	}.command()
 }
 
-func allowHost(v *invocation) (err error) {
-	request := api.AllowHostRequest{Target: v.argument(0), Save: v.flags.Bool("yes")}
-	if !v.flags.Bool("everywhere") {
-		if request.Folder, err = resolveFolder(v.flags.String("folder")); err != nil {
-			return err
-		}
-	} else if v.flags.IsSet("folder") {
-		return v.usageError("--folder and --everywhere contradict each other")
+func allow(v *invocation) error {
+	propose, err := v.proposal()
+	if err != nil {
+		return err
 	}
-	result, err := v.daemon.AllowHost(v.ctx, request)
-	if err := show(v, result, err, v.stdout.AllowHost); err != nil || result.Saved {
+	result, err := propose(v.flags.Bool("yes"))
+	if err := show(v, result, err, v.stdout.Allow); err != nil || result.Saved {
 		return err
 	}
 	v.flush()
+	save := false
 	if canAsk() && !v.flags.Bool(jsonFlag) {
-		if request.Save, err = v.confirm("Save this rule?"); err != nil {
+		if save, err = v.confirm("Save this rule?"); err != nil {
 			return err
 		}
 	}
-	if !request.Save {
+	if !save {
 		v.stderr.Notice("not saved; --yes saves it")
 		return nil
 	}
-	result, err = v.daemon.AllowHost(v.ctx, request)
-	return show(v, result, err, func(result api.AllowHostResult) { v.stdout.Line("saved rule %s", result.Rule.ID) })
+	result, err = propose(true)
+	return show(v, result, err, func(result api.AllowResult) { v.stdout.Line("saved rule %s", result.Rule.ID) })
+}
+
+// proposal returns the call that previews or saves the rule on the command line.
+func (v *invocation) proposal() (propose func(save bool) (api.AllowResult, error), err error) {
+	what, kind, rule, folder := v.argument(0), v.flags.String("kind"), v.flags.String("rule"), ""
+	switch everywhere := v.flags.Bool("everywhere"); {
+	case what == "" && kind == "":
+		return nil, v.usageError("an argument is missing")
+	case what != "" && kind != "":
+		return nil, v.usageError("--kind and %q contradict each other", what)
+	case everywhere && v.flags.IsSet("folder"):
+		return nil, v.usageError("--folder and --everywhere contradict each other")
+	case !everywhere:
+		folder, err = resolveFolder(v.flags.String("folder"))
+	}
+	return func(save bool) (api.AllowResult, error) {
+		if rule == "" && strings.Contains(what, ":") {
+			return v.daemon.AllowHost(v.ctx, api.AllowHostRequest{Target: what, Folder: folder, Save: save})
+		}
+		return v.daemon.AllowChange(v.ctx, api.AllowChangeRequest{Path: what, Kind: kind, Rule: rule, Folder: folder, Save: save})
+	}, err
 }
 
 func forgetVerb() *cli.Command {

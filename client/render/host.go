@@ -1,6 +1,10 @@
 package render
 
-import "github.com/runeward/runeward/client/api"
+import (
+	"strings"
+
+	"github.com/runeward/runeward/client/api"
+)
 
 // Check adds the outcome of one check.
 func (p *Printer) Check(check api.Check) {
@@ -47,7 +51,7 @@ func (p *Printer) Isolation(isolation api.Isolation) {
 	}
 }
 
-// Rules adds a table of allowed connections.
+// Rules adds a table of allowed connections and changes.
 func (p *Printer) Rules(rules []api.Rule) {
 	if len(rules) == 0 {
 		p.Line("no rules")
@@ -55,27 +59,65 @@ func (p *Printer) Rules(rules []api.Rule) {
 	}
 	rows := [][]string{{"ID", "ALLOWS", "CREATED", "SCOPE"}}
 	for _, rule := range rules {
-		rows = append(rows, []string{rule.ID, address(rule.Host, rule.Port), moment(rule.Created), scope(rule)})
+		rows = append(rows, []string{rule.ID, allowed(rule), moment(rule.Created), scope(rule)})
 	}
 	p.table(rows)
 }
 
-// AllowHost adds a rule that was previewed or saved.
-func (p *Printer) AllowHost(result api.AllowHostResult) {
+// Allow adds a rule that was previewed or saved.
+func (p *Printer) Allow(result api.AllowResult) {
 	if result.Saved {
 		p.Line("saved rule %s: %s", result.Rule.ID, Rule(result.Rule))
 	} else {
 		p.Line("rule: %s", Rule(result.Rule))
 	}
-	p.Line("it would have admitted %s", count(result.Admitted, "refused connection"))
+	noun := "held change"
+	if result.Rule.Host != "" {
+		noun = "refused connection"
+	}
+	p.Line("it would have admitted %s", count(result.Admitted, noun))
 }
 
 // Rule describes what a rule allows, and where.
-func Rule(rule api.Rule) string { return "allow " + address(rule.Host, rule.Port) + " " + scope(rule) }
+func Rule(rule api.Rule) string { return "allow " + allowed(rule) + " " + scope(rule) }
+
+func allowed(rule api.Rule) string {
+	switch {
+	case rule.Path != "":
+		return name(rule.Path) + " (" + rule.Lifts + ")"
+	case rule.Kind != "":
+		return "files of kind " + name(rule.Kind) + " (" + rule.Lifts + ")"
+	default:
+		return address(rule.Host, rule.Port)
+	}
+}
 
 func scope(rule api.Rule) string {
 	if rule.Folder == "" {
 		return "everywhere"
 	}
 	return "in " + name(rule.Folder)
+}
+
+// Policy adds which change rules apply.
+func (p *Printer) Policy(policy api.Policy) {
+	p.Line("policy: %s", policy.Name)
+	for _, charter := range policy.Charters {
+		if charter.Path != "" {
+			p.Line("from %s", name(charter.Path))
+		}
+	}
+	for _, charter := range policy.Narrowing {
+		p.Line("narrowed by %s", name(charter.Path))
+	}
+}
+
+// PolicyText adds the Charters that decide about changes, as they are written.
+func (p *Printer) PolicyText(policy api.Policy) {
+	for _, charter := range policy.Charters {
+		if len(policy.Charters) > 1 {
+			p.Line("# %s", name(charter.Path))
+		}
+		p.Data([]byte(strings.TrimRight(charter.Text, "\r\n") + "\n"))
+	}
 }

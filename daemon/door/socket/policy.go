@@ -7,9 +7,11 @@ import (
 
 func policyRoutes(s *citadel.Service) map[string]route {
 	return map[string]route{
-		api.VerbTrust:      plain(s.Trust),
-		api.VerbRules:      plain(s.Rules),
-		api.VerbAllowHost:  plain(s.AllowHost),
-		api.VerbForgetRule: plain(s.ForgetRule),
+		api.VerbTrust:       plain(s.Trust),
+		api.VerbRules:       plain(s.Rules),
+		api.VerbAllowHost:   plain(s.AllowHost),
+		api.VerbAllowChange: plain(s.AllowChange),
+		api.VerbPolicy:      plain(s.Policy),
+		api.VerbForgetRule:  plain(s.ForgetRule),
 	}
 }
