@@ -17,6 +17,8 @@ const (
 
 // Fact is one effect of a commit, as change rules see it.
 type Fact struct {
+	_ struct{} `cbor:",toarray"` // there may be a million
+
 	Kind   FactKind
 	Path   string // relative to the folder; of a git fact, its file, such as .git/config
 	Detail string // tells apart facts of one path: a config key, or "in a new commit"

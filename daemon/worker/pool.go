@@ -89,8 +89,8 @@ type Lease struct {
 }
 
 // Acquire returns the user's worker for a role. To start one it calls
-// resource, if set, for the one directory that the worker is given.
-func (p *Pool) Acquire(role Role, user identity.User, resource func() (*os.File, error)) (*Lease, error) {
+// resources, if set, for the directories that the worker is given.
+func (p *Pool) Acquire(role Role, user identity.User, resources func() ([]*os.File, error)) (*Lease, error) {
 	key := string(role) + user.Key()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -100,7 +100,7 @@ func (p *Pool) Acquire(role Role, user identity.User, resource func() (*os.File,
 	worker := p.workers[key]
 	if worker == nil {
 		var err error
-		if worker, err = p.start(role, user, resource); err != nil {
+		if worker, err = p.start(role, user, resources); err != nil {
 			return nil, fmt.Errorf("start %s: %w", role, err)
 		}
 		p.workers[key] = worker
@@ -110,7 +110,7 @@ func (p *Pool) Acquire(role Role, user identity.User, resource func() (*os.File,
 	return &Lease{Conn: worker.link, pool: p, key: key, worker: worker}, nil
 }
 
-func (p *Pool) start(role Role, user identity.User, resource func() (*os.File, error)) (*process, error) {
+func (p *Pool) start(role Role, user identity.User, resources func() ([]*os.File, error)) (*process, error) {
 	command := exec.Command("/proc/self/exe", string(role))
 	command.Args[0] = "runewardd"
 	command.Dir = "/"
@@ -129,10 +129,10 @@ func (p *Pool) start(role Role, user identity.User, resource func() (*os.File, e
 	}
 	command.ExtraFiles = []*os.File{far}
 	defer func() { wire.CloseFiles(command.ExtraFiles) }()
-	if resource != nil {
-		var dir *os.File
-		dir, err = resource()
-		command.ExtraFiles = append(command.ExtraFiles, dir)
+	if resources != nil {
+		var dirs []*os.File
+		dirs, err = resources()
+		command.ExtraFiles = append(command.ExtraFiles, dirs...)
 	}
 	if err == nil {
 		err = p.spawner.Do(command.Start)

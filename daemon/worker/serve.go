@@ -10,14 +10,16 @@ import (
 )
 
 const (
-	linkFD     = 3
-	resourceFD = 4
+	linkFD          = 3
+	firstResourceFD = 4
 )
 
-// Resource is the directory that the pool gave this worker.
-func Resource() *os.File {
-	unix.CloseOnExec(resourceFD)
-	return os.NewFile(resourceFD, "layer store")
+// Resource is one of the directories that the pool gave this worker. Its name is its path.
+func Resource(index int) *os.File {
+	fd := firstResourceFD + index
+	unix.CloseOnExec(fd)
+	path, _ := os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
+	return os.NewFile(uintptr(fd), path)
 }
 
 // Serve is a worker's main loop. It returns when the daemon hangs up.

@@ -4,6 +4,7 @@
 //	owners/UID/work/NAME     overlayfs's work directory for that upper layer
 //	owners/UID/tasks/ID      home, tmp and caches
 //	copies/UID/ID            the copy, mounted for its owner
+//	scratch/UID              the files worker's, for programs that need a path
 //
 // No user can reach owners/ by path. A layer's name comes from a worker, so it
 // is checked, and is opened without following links.
@@ -44,6 +45,8 @@ func Open(dir string) (*Layout, error) {
 		os.MkdirAll(filepath.Join(dir, "owners"), 0o700),
 		os.MkdirAll(l.copiesDir(), 0o711),
 		mount.WithdrawAll(l.copiesDir()),
+		Delete(l.scratchDir()),
+		os.MkdirAll(l.scratchDir(), 0o711),
 	)
 	return l, err
 }
@@ -56,6 +59,8 @@ func NewName(size int) string {
 }
 
 func (l *Layout) copiesDir() string { return filepath.Join(l.dir, "copies") }
+
+func (l *Layout) scratchDir() string { return filepath.Join(l.dir, "scratch") }
 
 func (l *Layout) ownerDir(uid uint32, parts ...string) string {
 	return filepath.Join(l.dir, "owners", fmt.Sprint(uid), filepath.Join(parts...))
@@ -71,6 +76,15 @@ func (l *Layout) LayerStore(owner identity.Owner) (*os.File, error) {
 		return nil, err
 	}
 	return os.Open(store)
+}
+
+// Scratch opens a directory that the owner can reach by path, and that each start empties.
+func (l *Layout) Scratch(owner identity.Owner) (*os.File, error) {
+	dir := filepath.Join(l.scratchDir(), fmt.Sprint(owner.UID))
+	if err := ownedDir(dir, 0o700, owner.FilesUser()); err != nil {
+		return nil, err
+	}
+	return os.Open(dir)
 }
 
 // NewTask makes a task's private directories and returns its home.

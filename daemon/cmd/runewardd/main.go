@@ -32,7 +32,8 @@ func run() error {
 		case "init":
 			sandbox.Bootstrap()
 		case string(worker.Files):
-			handlers := files.Handlers(worker.Resource())
+			store, scratch := worker.Resource(0), worker.Resource(1).Name()
+			handlers := files.Handlers(store, scratch)
 			maps.Copy(handlers, hostview.Handlers())
 			return worker.Serve(handlers)
 		case string(worker.Proxy):

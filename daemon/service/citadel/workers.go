@@ -17,8 +17,10 @@ const resultLimit = 512 << 20
 
 func (s *Service) filesWorker(caller Caller, a *account) (*worker.Lease, error) {
 	owner := a.owner(caller.User)
-	return s.Workers.Acquire(worker.Files, owner.FilesUser(), func() (*os.File, error) {
-		return s.Layout.LayerStore(owner)
+	return s.Workers.Acquire(worker.Files, owner.FilesUser(), func() ([]*os.File, error) {
+		store, storeErr := s.Layout.LayerStore(owner)
+		scratch, scratchErr := s.Layout.Scratch(owner)
+		return []*os.File{store, scratch}, errors.Join(storeErr, scratchErr)
 	})
 }
 

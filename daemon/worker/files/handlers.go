@@ -18,13 +18,14 @@ import (
 
 type worker struct {
 	store     *tree.Store
+	scratch   string
 	refreshed refreshedIndexes
 }
 
 // Handlers serves every call of this package on an owner's layer store, which
 // must stay open. The process runs as the owner, with umask 0.
-func Handlers(store *os.File) map[string]wire.Handler {
-	w := &worker{store: tree.NewStore(store)}
+func Handlers(store *os.File, scratch string) map[string]wire.Handler {
+	w := &worker{store: tree.NewStore(store), scratch: scratch}
 	return map[string]wire.Handler{
 		CallCreate:  wire.Handle(w.create),
 		CallReset:   wire.Handle(w.reset),

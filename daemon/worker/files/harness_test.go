@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	}
 	link, err := wire.FromFD(3)
 	if err == nil {
-		_, err = link.Serve(Handlers(os.NewFile(4, "store")))
+		_, err = link.Serve(Handlers(os.NewFile(4, "store"), os.Getenv(workerVariable)))
 	}
 	if err != nil {
 		panic(err)
@@ -58,7 +58,7 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(func() { r.must(os.Remove(disk)) })
 	r.mount("tmpfs", disk, "mode=755,size=256m")
 	r.must(os.Mkdir(disk+"/private", 0o700))
-	for _, dir := range []string{r.store, r.folder.Path} {
+	for _, dir := range []string{r.store, r.folder.Path, disk + "/scratch"} {
 		r.must(errors.Join(os.Mkdir(dir, 0o755), os.Chown(dir, owner, owner)))
 	}
 
@@ -69,7 +69,7 @@ func newRig(t *testing.T) *rig {
 	r.must(err)
 	defer far.Close()
 	worker := exec.Command("/proc/self/exe")
-	worker.Env, worker.Stderr, worker.ExtraFiles = []string{workerVariable + "=1"}, os.Stderr, []*os.File{far, store}
+	worker.Env, worker.Stderr, worker.ExtraFiles = []string{workerVariable + "=" + disk + "/scratch", "PATH=" + os.Getenv("PATH")}, os.Stderr, []*os.File{far, store}
 	worker.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: owner, Gid: owner}}
 	r.must(worker.Start())
 	t.Cleanup(func() { r.must(errors.Join(link.Close(), worker.Wait())) })
