@@ -78,6 +78,7 @@ func TestParse(t *testing.T) {
 
 func TestBadChartersNameCauseAndFix(t *testing.T) {
 	const rule, hostRule = "[[policy]]\ntool = 'shell'\n", "[[network.rule]]\n"
+	const change = "[[change]]\nverdict = 'deny'\n"
 	for content, want := range map[string]string{
 		"[netwrk]":                                      `ci.toml:1: unknown key "netwrk" | did you mean "network"?`,
 		"\r\n[network]\r\ndefautl = 'deny'":             `:3: unknown key "network.defautl" | did you mean "default"?`,
@@ -118,6 +119,28 @@ func TestBadChartersNameCauseAndFix(t *testing.T) {
 		"host.workdir = '/work/../proc/1'":              "is a system directory",
 		"host.workdir = '/'":                            "is a system directory",
 		`host.copy_from = "a\u0000"`:                    "is not a usable path",
+
+		"[[change]]\npaths = ['a']":                      ":1: change[0].verdict is missing",
+		change + "path = ['a']":                          `:3: unknown key "change[0].path" | did you mean "paths"?`,
+		change + "paths = 'a'":                           `:3: change[0].paths must be a list of strings | write it as paths = [`,
+		change + "paths = []":                            ":3: change[0].paths is empty",
+		change + "paths = ['./a']":                       `:3: change[0].paths cannot hold "./a"`,
+		change + "paths = ['']":                          "write a path inside the folder",
+		change + "paths = ['*.{c,h}']":                   "a string of its own",
+		change + "paths = ['!a']":                        "under except",
+		change + `except = ['a\b']`:                      "separate directories with /",
+		change + "paths = ['a\u00a0b']":                  "invisible characters",
+		change + "kinds = ['fs.write']":                  `:3: change[0].kinds cannot hold "fs.write"`,
+		change + "changes = ['moved']":                   "use one of",
+		change + "entry = ''":                            "change[0].entry cannot hold",
+		change + "gains = ['setuid']":                    "use one of",
+		change + "refs = ['main']":                       "refs/heads/main",
+		change + "familiar = ['.go']":                    "without its dot",
+		change + "deletions_over = '5'":                  "must be a whole number",
+		change + "deletions_over = -1":                   "cannot be negative",
+		change + "rememberable = true":                   "needs a rule that asks",
+		change + "name = 'ceiling:x'":                    "change[0].name cannot be",
+		change + "deletions_over = 99999999999999999999": ":3: not valid TOML",
 
 		rule + "match = '" + strings.Repeat("?", MaxGlobBytes+1) + "'": "pattern of more than",
 		strings.Repeat("[[policy]]\n", MaxRules+1):                     "more than 1024 rules",

@@ -213,11 +213,12 @@ func judgementOf(e *effect, holding []*changeRule) api.Judgement {
 
 func subject(fact *api.Fact) string {
 	name := fact.Path
-	if fact.Kind == api.FactRef && fact.Ref != "" {
-		// The ref alone is clearest, but only the path tells another repository's apart.
-		if name = fact.Ref; fact.Path != "" && fact.Path != ".git/"+fact.Ref {
-			name = fact.Path
-		}
+	switch {
+	case fact.Kind != api.FactRef:
+	case fact.Path == "" || fact.Path == ".git/"+fact.Ref:
+		name = fact.Ref
+	case !strings.HasSuffix(fact.Path, fact.Ref):
+		name = fact.Ref + " in " + fact.Path
 	}
 	if fact.Detail == "" {
 		return name

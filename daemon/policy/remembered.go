@@ -19,6 +19,9 @@ type Remembered struct {
 // NewRemembered picks the rules that reach into a task's folder.
 func NewRemembered(folder string, rules []api.Rule) Remembered {
 	r := Remembered{byPath: map[string][]string{}, byKind: map[string][]string{}}
+	if slices.Contains(strings.Split(fold(folder), "/"), charterDir) {
+		return r
+	}
 	for _, rule := range rules {
 		switch {
 		case rule.Path != "" && rule.Folder == "":
