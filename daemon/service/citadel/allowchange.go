@@ -92,25 +92,13 @@ func (s *Service) checkLift(caller Caller, a *account, rule api.Rule) error {
 	return policy.CheckLift(rule, policies...)
 }
 
-// heldLines is what the record of a held commit says of it, for [Service.pastHolds].
-func heldLines(ruling api.Ruling) string {
-	const mostJudgements = 100 // more than a record keeps
-	var lines strings.Builder
-	for _, judgement := range ruling.Judgements[:min(len(ruling.Judgements), mostJudgements)] {
-		for _, rule := range judgement.Rules {
-			lines.WriteString(rule + "\t" + strings.ReplaceAll(judgement.Subject, "\n", `\n`) + "\n")
-		}
-	}
-	return lines.String()
-}
-
 // pastHolds counts the changes that only the lifted rule held. Tries of the same commit count once.
 func (s *Service) pastHolds(a *account, rule api.Rule) (count int, err error) {
 	for _, c := range a.live() {
 		remembered := policy.NewRemembered(c.record().Folder.Path, []api.Rule{rule})
 		seen := map[[2]string]bool{}
 		err := s.Chronicle.Each(c.id, func(event evidence.Event) bool {
-			try := [2]string{event.Meta["digest"], event.Meta["held"]}
+			try := [2]string{event.Meta["reviewed"], event.Meta["held"]}
 			if event.Tool == "workspace" && event.Action == "commit" && event.Verdict == string(policy.Ask) && !seen[try] {
 				seen[try] = true
 				count += countAdmitted(event.Meta["held"], remembered)
