@@ -32,15 +32,19 @@ type Task struct {
 	Trusted bool // the Charter, when the task was made
 
 	Copy        files.Copy
-	Checkpoints []Checkpoint
-	Pending     *Checkpoint // a commit that has begun and is not settled
-	Discards    []Discard   // restore takes the last
+	Commits     int          // made so far, undone ones included
+	Checkpoints []Checkpoint // of those that stand, oldest first
+	Pending     *Checkpoint  // a commit that has begun and is not settled
+	Discards    []Discard    // restore takes the last
+	Marked      []string     // paths in which sync has written conflict markers
 	// RemovedChanges is how many changes the copy had when the task was removed.
 	RemovedChanges int
 }
 
 // Checkpoint holds what a commit displaced.
 type Checkpoint struct {
+	Number  int
+	Undo    bool // of a pending commit: it takes back the one of this number
 	Layer   string
 	Time    time.Time
 	Changes int

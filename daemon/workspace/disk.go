@@ -40,6 +40,7 @@ type mountedCopy struct {
 	shelf   *mount.Shelf
 	overlay *os.File
 	upper   string
+	span    files.Span
 	path    string // on the host; empty unless exposed
 	frozen  bool
 }
@@ -67,7 +68,7 @@ func (d *Disk) Mount(owner identity.Owner, layers files.Copy) error {
 		return nil
 	}
 	d.awaitRelease(layers.Upper)
-	mounted := &mountedCopy{shelf: d.host.Stage.NewShelf(), upper: layers.Upper}
+	mounted := &mountedCopy{shelf: d.host.Stage.NewShelf(), upper: layers.Upper, span: layers.Span}
 	var err error
 	if mounted.overlay, err = d.mountLayers(owner, mounted.shelf, layers); err != nil {
 		return errors.Join(fmt.Errorf("mount the copy: %w", err), mounted.shelf.Close())
@@ -131,6 +132,19 @@ func (d *Disk) Path() string {
 	return d.copy.path
 }
 
+// clonePart clones a directory of the mounted copy; "" is its top.
+func (d *Disk) clonePart(path string) (*os.File, error) {
+	if path == "" {
+		return d.host.Stage.Clone(d.copy.overlay, mount.Options{})
+	}
+	dir, err := mount.OpenBeneath(d.copy.overlay, path, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return d.host.Stage.Clone(dir, mount.Options{})
+}
+
 // Expose shows the mounted copy to its owner, at a path that never changes.
 func (d *Disk) Expose() error {
 	if d.copy.path != "" {
@@ -140,7 +154,7 @@ func (d *Disk) Expose() error {
 	if err != nil {
 		return err
 	}
-	clone, err := d.host.Stage.Clone(d.copy.overlay, mount.Options{})
+	clone, err := d.clonePart(d.copy.span.WorkTree)
 	if err != nil {
 		return err
 	}
@@ -214,6 +228,6 @@ func (d *Disk) Wait() {
 
 // HasDir reports whether the mounted copy has a directory at path.
 func (d *Disk) HasDir(path string) bool {
-	dir, err := mount.OpenBeneath(d.copy.overlay, path, unix.O_PATH|unix.O_DIRECTORY)
+	dir, err := mount.OpenBeneath(d.copy.overlay, filepath.Join(d.copy.span.WorkTree, path), unix.O_PATH|unix.O_DIRECTORY)
 	return err == nil && dir.Close() == nil
 }

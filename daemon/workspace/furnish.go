@@ -58,7 +58,14 @@ func (d *Disk) Furnish(f Furnishing) (view mount.View, writable []string, err er
 		}
 		add(mount.Graft{Path: own[0], Mount: clone, Private: true, Seal: f.ReadOnly && own[1] == homeDir}, true)
 	}
+	parts := map[string]string{f.Workdir: d.copy.span.WorkTree}
+	if span := d.copy.span; span.Top != "" {
+		parts[filepath.Join(span.Top, span.CommonDir)] = span.CommonDir
+	}
 	for _, source := range f.Sources {
+		if _, copied := parts[source.Path]; copied {
+			continue
+		}
 		clone, canWrite, err := d.show(f, source)
 		switch {
 		case err == nil:
@@ -70,11 +77,13 @@ func (d *Disk) Furnish(f Furnishing) (view mount.View, writable []string, err er
 			f.Notice(fmt.Sprintf("%s is missing from the sandbox: %v", source.Path, err))
 		}
 	}
-	clone, err := d.host.Stage.Clone(d.copy.overlay, mount.Options{})
-	if err != nil {
-		return view, nil, err
+	for path, part := range parts {
+		clone, err := d.clonePart(part)
+		if err != nil {
+			return view, nil, err
+		}
+		add(mount.Graft{Path: path, Mount: clone}, true)
 	}
-	add(mount.Graft{Path: f.Workdir, Mount: clone}, true)
 	return view, writable, nil
 }
 

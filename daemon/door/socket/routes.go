@@ -25,10 +25,22 @@ func routes(s *citadel.Service) map[string]route {
 		api.VerbRemove:    plain(s.Remove),
 		api.VerbStatus:    plain(s.Status),
 		api.VerbCommit:    plain(s.Commit),
+		api.VerbSync:      plain(s.Sync),
+		api.VerbUndo:      plain(s.Undo),
 		api.VerbRollback:  plain(s.Rollback),
 		api.VerbRestore:   plain(s.Restore),
 		api.VerbDiscards:  plain(s.Discards),
 		api.VerbChronicle: plain(s.ExportChronicle),
+		api.VerbDiff: func(c *call, message *wire.Message) (any, error) {
+			return plain(func(caller citadel.Caller, request api.DiffRequest) (api.DiffResult, error) {
+				result, patch, err := s.Diff(caller, request)
+				if err != nil {
+					return result, err
+				}
+				defer patch.Close()
+				return result, c.send(api.EventPatch, nil, patch)
+			})(c, message)
+		},
 		api.VerbExec: func(c *call, message *wire.Message) (any, error) {
 			return plain(func(caller citadel.Caller, request api.ExecRequest) (api.ExecResult, error) {
 				return s.Exec(caller, request, c)

@@ -15,7 +15,7 @@ import (
 // weigh counts a copy's changes, and says whether it holds anything at all
 // that its base lacks. If it cannot tell, it says that it does.
 func (s *Service) weigh(caller Caller, c *citadel) (changes int, holdsWork bool) {
-	status, err := s.status(caller, c, 1, files.DriftNone)
+	status, err := s.status(caller, c, files.StatusRequest{Limit: 1})
 	found := status.Changes
 	return found.Total(), err != nil || found.Total() > 0 || found.IgnoredCount > 0 || found.Repository != nil
 }

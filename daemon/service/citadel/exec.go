@@ -223,10 +223,11 @@ func (e *execution) report(result *api.ExecResult) {
 	if c.record().Folder.Path == "" {
 		return
 	}
-	if status, err := e.status(e.caller, c, e.request.ReportLimit, files.DriftNone); err != nil {
+	request := files.StatusRequest{Limit: e.request.ReportLimit, Depth: files.DepthOutline}
+	if status, home, err := e.statusWithHome(e.caller, c, request); err != nil {
 		result.ReportError = err.Error()
 	} else {
-		result.Changes = &status.Changes
+		result.Changes, result.Outline, result.Home = &status.Changes, status.Outline, home
 	}
 }
 

@@ -84,6 +84,9 @@ func (c *citadel) holdStill(caller Caller, action string) error {
 // remount follows a change of the record's layers. It needs c.mu and no sandbox.
 func (c *citadel) remount(caller Caller) {
 	exposed := c.disk.Path() != ""
+	if c.disk.InUse() {
+		caller.notice("a program is still inside %s, where it sees the old copy, read-only; restart it, or cd there again", c.disk.Path())
+	}
 	err := c.disk.Unmount(true)
 	if err == nil && exposed {
 		err = c.expose(caller)

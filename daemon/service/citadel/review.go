@@ -1,21 +1,24 @@
 package citadel
 
 import (
-	"errors"
-	"strconv"
-	"time"
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
 
-	"go.etcd.io/bbolt"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/runeward/runeward/client/api"
-	"github.com/runeward/runeward/daemon/store"
+	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/worker/files"
-	"github.com/runeward/runeward/daemon/workspace"
-	"github.com/runeward/runeward/internal/failpoint"
 )
 
-// commitListLimit bounds the lists in a commit's result.
-const commitListLimit = 40
+const (
+	// maxSiblings bounds the other tasks of a folder in which status looks for overlap.
+	maxSiblings = 32
+	// maxSelected bounds the paths of one request.
+	maxSelected = 100_000
+)
 
 // Status compares a task's copy with its base.
 func (s *Service) Status(caller Caller, request api.StatusRequest) (api.Status, error) {
@@ -24,187 +27,133 @@ func (s *Service) Status(caller Caller, request api.StatusRequest) (api.Status, 
 		return api.Status{}, err
 	}
 	defer c.mu.Unlock()
-	drift := files.DriftOfChanges
-	if request.Drift {
-		drift = files.DriftOfFolder
+	rules, err := s.changeRules(caller, c)
+	if err != nil {
+		return api.Status{}, err
 	}
-	status, err := s.status(caller, c, request.Limit, drift)
-	return api.Status{Task: c.describe(), Changes: status.Changes, Drift: status.Drift}, err
+	question := files.StatusRequest{Limit: request.Limit, Depth: files.DepthReview, Kinds: rules.needsKinds(), Siblings: c.siblings()}
+	if request.Drift {
+		question.Depth = files.DepthFolder
+	}
+	status, home, err := s.statusWithHome(caller, c, question)
+	if err != nil {
+		return api.Status{}, err
+	}
+	return api.Status{
+		Task: c.describe(), Changes: status.Changes, Outline: append([]api.Outline{}, status.Outline...), Ruling: rules.judge(status.Facts),
+		Home: home, Overlap: status.Overlap, Drift: status.Drift, Digest: status.Digest,
+	}, nil
 }
 
-// status needs c.mu.
-func (s *Service) status(caller Caller, c *citadel, limit int, drift files.DriftCheck) (status files.Status, err error) {
-	if err := c.adoptStrays(caller); err != nil {
-		return status, err
+// siblings returns the newest other tasks of the folder.
+func (c *citadel) siblings() (siblings []files.Sibling) {
+	folder := c.record().Folder.Path
+	others := slices.DeleteFunc(c.account.live(), func(other *citadel) bool { return other == c || other.record().Folder.Path != folder })
+	slices.SortFunc(others, func(x, y *citadel) int { return y.record().Created.Compare(x.record().Created) })
+	for _, other := range others[:min(len(others), maxSiblings)] {
+		siblings = append(siblings, files.Sibling{ID: other.id, Copy: other.record().Copy})
 	}
-	record := c.record()
-	if record.Folder.Path == "" {
-		drift = files.DriftNone
-	}
-	request := files.StatusRequest{Folder: record.Folder, Copy: record.Copy, Limit: limit, Drift: drift}
+	return siblings
+}
+
+// status fills in the request's task. It needs c.mu.
+func (s *Service) status(caller Caller, c *citadel, request files.StatusRequest) (status files.Status, err error) {
+	request.Folder, request.Copy = c.record().Folder, c.record().Copy
 	err = s.ask(caller, c.account, files.CallStatus, request, &status)
 	return status, err
 }
 
-// catchUp moves a task that has no changes to the folder as it is now, and
-// otherwise warns that it is behind. It needs c.mu.
-func (s *Service) catchUp(caller Caller, c *citadel) error {
-	advice := "commit or roll back to catch up"
-	// Neither a command nor a shell or editor may have the copy swapped under it.
-	caller.holdCopy = func() bool {
-		if c.disk.InUse() || c.holdStill(caller, "catch up") != nil {
-			advice = "it cannot catch up while its copy is in use"
-			return false
-		}
-		return true
-	}
-	defer c.thaw()
+// statusWithHome needs c.mu.
+func (s *Service) statusWithHome(caller Caller, c *citadel, request files.StatusRequest) (status files.Status, home *api.HomeChanges, err error) {
 	if err := c.adoptStrays(caller); err != nil {
+		return status, nil, err
+	}
+	var beside errgroup.Group
+	beside.Go(func() (err error) {
+		home, err = s.homeChanges(caller, c, request.Limit)
 		return err
-	}
-	record := c.record()
-	defer c.account.lockFolder(record.Folder.Path)()
-	build, err := s.boundedBuildRequest(c.account, record.Folder)
-	if err != nil {
-		return err
-	}
-	var synced files.Synced
-	if err := s.ask(caller, c.account, files.CallSync, files.RebaseRequest{CreateRequest: build, Copy: record.Copy}, &synced); err != nil {
-		return err
-	}
-	if synced.Built == nil {
-		if synced.Behind > 0 {
-			caller.notice("task %s lacks newer changes to the folder (%d); %s", c.id, synced.Behind, advice)
-		}
-		return nil
-	}
-	err = c.update(func(tx *bbolt.Tx, next *store.Task) error {
-		return adopt(tx, next, record.Folder, *synced.Built)
-	}, c.event(caller, "workspace", "sync"))
-	if err == nil {
-		c.remount(caller)
-	}
-	return err
+	})
+	status, err = s.status(caller, c, request)
+	homeErr := beside.Wait()
+	return status, home, cmp.Or(err, homeErr)
 }
 
-// Commit writes a task's changes to its folder, all or nothing. Once it has
-// begun, it finishes whether or not the caller stays.
-func (s *Service) Commit(caller Caller, request api.CommitRequest) (api.CommitResult, error) {
-	caller = caller.uninterrupted()
-	c, err := s.acquire(caller, request.Task)
+// Diff returns a task's changes as a patch, in a file that the caller must close.
+func (s *Service) Diff(caller Caller, request api.DiffRequest) (result api.DiffResult, patch *os.File, err error) {
+	c, err := s.acquireToRead(caller, request.Task)
 	if err != nil {
-		return api.CommitResult{}, err
+		return result, nil, err
 	}
 	defer c.mu.Unlock()
-	folder := c.record().Folder.Path
-	if folder == "" {
-		return api.CommitResult{}, api.Errorf(api.KindRequest, "task %s has no folder to commit to", c.id).
-			WithFix("take its files from `runeward path %s`", c.id)
+	question := files.DiffRequest{Folder: c.record().Folder, Copy: c.record().Copy, Binary: request.Binary}
+	if question.Selection, err = c.locate(request.Selection, request.Task.Cwd); err != nil {
+		return result, nil, err
 	}
-	if err := c.holdStill(caller, "commit"); err != nil {
-		return api.CommitResult{}, err
+	space, err := s.Layout.Space()
+	if err = cmp.Or(err, c.adoptStrays(caller)); err != nil {
+		return result, nil, err
 	}
-	defer c.thaw()
-	defer c.account.lockFolder(folder)()
-
-	staged, commitErr := s.stageAndInstall(caller, c, request.IncludeIgnored)
-	failpoint.Hit("commit-before-settle")
-	applied, settleErr := s.settle(caller, c)
-	result := api.CommitResult{Task: c.describe(), Changes: staged.Changes}
-	switch {
-	case applied && settleErr != nil:
-		result.Checkpoint = len(c.record().Checkpoints) + 1
-		caller.notice("the folder has the commit, but the task could not move on from it yet: %v", settleErr)
-	case applied:
-		result.Checkpoint = len(c.record().Checkpoints)
-	case commitErr != nil || settleErr != nil:
-		return result, errors.Join(commitErr, settleErr)
-	case !staged.Empty:
-		return result, api.Errorf(api.KindConflict, "the folder changed during the commit, which was taken back").WithFix("try again")
+	// Reading a patch is how one decides what to drop from a full disk, so half the reserve may serve.
+	question.Room = space.Free - space.Reserve()/2
+	returned, err := s.askForFiles(caller, c.account, files.CallDiff, question, &result)
+	if err != nil || len(returned) != 1 {
+		wire.CloseFiles(returned)
+		return result, nil, cmp.Or(err, error(api.Errorf(api.KindInternal, "the files worker returned no patch")))
 	}
-	return result, nil
+	result.Task = c.describe()
+	return result, returned[0], nil
 }
 
-func (s *Service) stageAndInstall(caller Caller, c *citadel, includeIgnored bool) (staged files.Staged, err error) {
-	pending := store.Checkpoint{Layer: workspace.NewName(16), Time: time.Now()}
-	notePending := func(_ *bbolt.Tx, next *store.Task) error {
-		noted := pending
-		next.Pending, next.User = &noted, caller.User
+// locate makes the paths of a selection relative to the folder.
+func (c *citadel) locate(selection api.Selection, cwd string) (api.Selection, error) {
+	if len(selection.Paths) > maxSelected {
+		return selection, api.Errorf(api.KindRequest, "%d paths; the limit is %d", len(selection.Paths), maxSelected).
+			WithFix("name the directories that hold them")
+	}
+	folder := c.record().Workdir
+	if !within(cwd, folder) {
+		cwd = folder
+	}
+	located := api.Selection{IncludeIgnored: selection.IncludeIgnored}
+	for _, path := range selection.Paths {
+		absolute := filepath.Clean(path)
+		if !filepath.IsAbs(path) {
+			absolute = filepath.Join(cwd, path)
+		}
+		relative, err := filepath.Rel(folder, absolute)
+		if err != nil || path == "" || !filepath.IsLocal(relative) {
+			return selection, api.Errorf(api.KindRequest, "%q is not in the task's folder, %s", path, folder).
+				WithFix("name paths as `runeward status` lists them")
+		}
+		located.Paths = append(located.Paths, relative)
+	}
+	return located, nil
+}
+
+// requireFolder refuses what needs a real folder.
+func (c *citadel) requireFolder(action string) error {
+	if c.record().Folder.Path != "" {
 		return nil
 	}
-	if err := c.update(notePending); err != nil {
-		return staged, err
-	}
-	ref := files.CommitRef{Folder: c.record().Folder, Checkpoint: pending.Layer}
-	request := files.StageRequest{CommitRef: ref, Copy: c.record().Copy, IncludeIgnored: includeIgnored, Limit: commitListLimit}
-	if err := s.ask(caller, c.account, files.CallStage, request, &staged); err != nil || staged.Empty {
-		return staged, err
-	}
-	pending.Changes, pending.Digest = staged.Changes.Total(), staged.Digest
-	verdict := c.event(caller, "workspace", "commit", "digest", pending.Digest, "changes", strconv.Itoa(pending.Changes))
-	if err := c.update(notePending, verdict); err != nil {
-		return staged, err
-	}
-	failpoint.Hit("commit-recorded")
-	return staged, s.ask(caller, c.account, files.CallInstall, ref, nil)
+	return api.Errorf(api.KindRequest, "task %s has no folder to %s", c.id, action).WithFix("take its files from `runeward path %s`", c.id)
 }
 
-// settlePending ends a commit that a crash or a failure left open. It needs c.mu.
-func (s *Service) settlePending(caller Caller, c *citadel) error {
-	if c.record().Pending == nil {
-		return nil
+// holdOnFolder finds a task, and keeps its copy still and others off its folder until release.
+func (s *Service) holdOnFolder(caller Caller, ref api.TaskRef, action, preposition string) (c *citadel, release func(), err error) {
+	if c, err = s.acquire(caller, ref); err != nil {
+		return nil, nil, err
 	}
-	defer c.thaw()
-	defer c.account.lockFolder(c.record().Folder.Path)()
-	if _, err := s.settle(caller.uninterrupted(), c); err != nil {
-		failure := *api.AsError(err)
-		failure.Cause = "task " + c.id + " has an unfinished commit: " + failure.Cause
-		return &failure
+	if err = c.requireFolder(action + " " + preposition); err == nil {
+		err = c.holdStill(caller, action)
 	}
-	return nil
-}
-
-// settle leaves the folder wholly before or wholly after the pending commit,
-// and the record to match. Until it succeeds the commit stays pending.
-func (s *Service) settle(caller Caller, c *citadel) (applied bool, err error) {
-	record := c.record()
-	if record.Pending == nil {
-		return false, nil
+	if err != nil {
+		c.mu.Unlock()
+		return nil, nil, err
 	}
-	pending := *record.Pending
-	var settled files.Settled
-	ref := files.CommitRef{Folder: record.Folder, Checkpoint: pending.Layer}
-	if err := s.ask(caller, c.account, files.CallSettle, ref, &settled); err != nil {
-		return false, err
-	}
-	for _, path := range settled.Kept {
-		caller.notice("a file was edited during the commit; its other version is kept as %s", path)
-	}
-	if !settled.Applied {
-		defer s.tidySoon()
-		return false, c.update(func(tx *bbolt.Tx, next *store.Task) error {
-			next.Pending = nil
-			if pending.Digest == "" {
-				return nil
-			}
-			return s.Chronicle.RecordIn(tx, c.event(caller, "workspace", "commit-reversed", "digest", pending.Digest))
-		})
-	}
-
-	build := s.buildRequest(c.account, record.Folder) // finishing a commit is what the reserve is for
-	var built files.Built
-	rebase := files.RebaseRequest{CreateRequest: build, Copy: record.Copy, Checkpoint: pending.Layer}
-	if err := s.ask(caller, c.account, files.CallRebase, rebase, &built); err != nil {
-		return true, err
-	}
-	failpoint.Hit("commit-rebased")
-	number := strconv.Itoa(len(record.Checkpoints) + 1)
-	err = c.update(func(tx *bbolt.Tx, next *store.Task) error {
-		next.Pending, next.Checkpoints = nil, append(next.Checkpoints, pending)
-		return adopt(tx, next, record.Folder, built)
-	}, c.event(caller, "workspace", "committed", "digest", pending.Digest, "checkpoint", number))
-	if err == nil {
-		c.remount(caller)
-	}
-	return true, err
+	unlock := c.account.lockFolder(c.record().Folder.Path)
+	return c, func() {
+		unlock()
+		c.thaw()
+		c.mu.Unlock()
+	}, nil
 }

@@ -69,8 +69,9 @@ type Caller struct {
 	// Emit sends an event. It must tolerate a caller that has gone.
 	Emit func(kind string, body any)
 
-	// holdCopy answers the worker's [files.EventHold].
+	// These answer the worker's [files.EventHold] and [files.EventJudge].
 	holdCopy func() bool
+	judge    func(api.Facts) api.Verdict
 }
 
 func (c Caller) notice(format string, args ...any) {

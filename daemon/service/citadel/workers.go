@@ -67,6 +67,12 @@ func relay(caller Caller, exchange *wire.Conn, event *wire.Message) error {
 		return exchange.Reply(workspace.ReadMarks(event.Files, caller.UID))
 	case files.EventHold:
 		return exchange.Reply(caller.holdCopy != nil && caller.holdCopy(), nil)
+	case files.EventJudge:
+		var facts api.Facts
+		if err := event.Decode(&facts); err != nil || caller.judge == nil {
+			return exchange.Reply(api.Deny, err)
+		}
+		return exchange.Reply(caller.judge(facts), nil)
 	case api.EventProgress:
 		var progress api.Progress
 		if err := event.Decode(&progress); err != nil {

@@ -2,111 +2,158 @@ package files
 
 import (
 	"errors"
-	"io/fs"
 	"slices"
+	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/worker/apply"
-	"github.com/runeward/runeward/daemon/worker/git"
+	"github.com/runeward/runeward/daemon/worker/merge"
+	"github.com/runeward/runeward/daemon/worker/repo"
 	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
-func (w *worker) stage(daemon *wire.Conn, request StageRequest) (Staged, error) {
-	folder, err := request.Folder.open()
+func (w *worker) stage(daemon *wire.Conn, request StageRequest) (staged Staged, err error) {
+	r, err := w.examine(daemon, request.Folder, request.Copy, request.Selection)
 	if err != nil {
-		return Staged{}, err
+		return staged, err
 	}
-	defer folder.Close()
-	layers, err := w.openCopy(daemon, request.Copy)
-	if err != nil {
-		return Staged{}, err
-	}
-	defer layers.close()
-	ignorer := git.NewIgnorer(folder, request.Folder.Path)
-	defer ignorer.Close()
-
-	ignored := ignorer.Ignored
-	if request.IncludeIgnored {
-		ignored = ignoreNothing
-	}
-	changes, err := w.review(layers.Pair, ignored)
-	if err != nil {
-		return Staged{}, err
+	defer r.close()
+	if r.gone != nil {
+		return staged, r.gone
 	}
 	// The counts are of what the commit writes, so special files drop out.
-	changes = slices.DeleteFunc(changes, func(c change) bool { return c.stays && !c.ignored && c.part == git.Outside })
-	staged := Staged{Changes: summarize(changes, request.Limit), Empty: !slices.ContainsFunc(changes, change.counts)}
-	if staged.Empty {
-		return staged, nil
+	r.changes = slices.DeleteFunc(r.changes, func(c *change) bool { return c.stays && !c.ignored })
+	if staged.Changes, err = r.summarize(request.Limit); err != nil {
+		return staged, err
+	}
+	if staged.Empty, err = r.isEmpty(); staged.Empty || err != nil {
+		return staged, err
+	}
+	if err := r.requireSettled(request.Marked); err != nil {
+		return staged, err
+	}
+	if staged.Held, staged.Reviewed, err = r.seekClearance(request); staged.Held || err != nil {
+		return staged, err
 	}
 
-	excluded := git.NewPatterns(request.Folder.Exclude)
+	plan := r.planFiles()
+	conflicts, err := r.mergeInto(&plan, &staged)
+	if err != nil {
+		return staged, err
+	}
+	record, notes, err := r.landInto(&plan)
+	if err != nil {
+		return staged, err
+	}
+	staged.Notes = notes
+	staged.Digest, err = r.stageIn(request.Checkpoint, plan, record)
+	if failure, ok := errors.AsType[*api.Error](err); ok {
+		for i, conflict := range failure.Conflicts {
+			if reason := conflicts[conflict.Path]; reason != "" {
+				failure.Conflicts[i].Reason = reason
+			}
+		}
+	}
+	return staged, err
+}
+
+// requireSettled keeps what `sync --markers` wrote out of the folder.
+func (r *review) requireSettled(marked []string) error {
+	for _, c := range r.changes {
+		unsettled := c.New != nil && strings.HasSuffix(c.Path, folderVersionSuffix)
+		if c.New.IsFile() && c.New.Stat.Size <= 3*merge.MaxSize && slices.Contains(marked, r.show(c.Path)) {
+			content, err := contentOf(c.New)
+			if err != nil {
+				return err
+			}
+			unsettled = unsettled || merge.HasMarkers(content)
+		}
+		if unsettled {
+			return errUnsettled(r.show(c.Path))
+		}
+	}
+	return nil
+}
+
+// seekClearance has the daemon rule on the changes. Unless they pass on their own, it gives their digest.
+func (r *review) seekClearance(request StageRequest) (held bool, digest string, err error) {
+	facts, err := r.facts(request.Kinds)
+	if err != nil {
+		return true, "", err
+	}
+	var verdict api.Verdict
+	if err := askDaemon(r.daemon, EventJudge, facts, &verdict); err != nil || verdict == api.Allow {
+		return err != nil, "", err
+	}
+	digest, err = r.digest(sumOf)
+	return err != nil || verdict != api.Ask || digest != request.Approved, digest, err
+}
+
+func (r *review) planFiles() apply.Plan {
+	excluded := r.excluded()
 	plan := apply.Plan{
-		Base: tree.Paths{Top: layers.Old}, Copy: tree.Paths{Top: layers.New},
+		Base: tree.Paths{Top: r.Old}, Copy: tree.Paths{Top: r.New},
 		// The task never saw an excluded path, so it cannot have meant to delete it.
 		Discardable: func(path string, isDir bool) bool {
-			ignored, err := ignorer.Ignored(path, isDir)
-			return ignored && err == nil && !excluded.Match(path, isDir)
+			ignored, err := r.ignored(path, isDir)
+			return ignored && err == nil && !excluded(path, isDir)
 		},
 	}
-	if err := requireRefsUnmoved(changes, plan.Base.Open, plan.Copy.Open, tree.FolderRoot(folder).OpenFile); err != nil {
-		return Staged{}, err
-	}
-	for _, c := range changes {
+	for _, c := range r.changes {
 		if !c.stays {
 			plan.Paths = append(plan.Paths, c.Path)
 		}
 	}
 	slices.Sort(plan.Paths)
-
-	checkpoint, err := w.store.MakeLayer(request.Checkpoint)
-	if err != nil {
-		return Staged{}, err
-	}
-	defer checkpoint.Close()
-	// A power cut that reverses the commit must not find the task's own files unwritten.
-	if err := unix.Syncfs(int(checkpoint.Fd())); err != nil {
-		return Staged{}, tree.PathError("sync", "the copy", err)
-	}
-	staged.Digest, err = apply.Stage(folder, checkpoint, plan)
-	return staged, err
+	return plan
 }
 
-func (w *worker) install(_ *wire.Conn, commit CommitRef) (struct{}, error) {
-	checkpoint, err := w.store.Layer(commit.Checkpoint)
+// mergeInto amends a plan with the files that merge cleanly, and says why the
+// others do not. Those, and any that it overlooks, stop the plan as conflicts.
+func (r *review) mergeInto(plan *apply.Plan, staged *Staged) (conflicts map[string]string, err error) {
+	folder, err := tree.Stack(tree.FolderRoot(r.top))
 	if err != nil {
-		return struct{}{}, err
+		return nil, err
 	}
-	defer checkpoint.Close()
-	folder, err := commit.Folder.open()
-	if err != nil {
-		return struct{}{}, err
+	conflicts = map[string]string{}
+	for _, c := range r.changes {
+		if !c.counts() || !c.Old.IsFile() || !c.New.IsFile() {
+			continue
+		}
+		now, diverged, err := hasDiverged(folder, c.Pair, r.ignored)
+		if err != nil || !diverged || !now.IsFile() {
+			continue
+		}
+		result, err := r.mergeFile(c.Pair, now)
+		if err != nil {
+			return nil, err
+		}
+		if conflicts[r.show(c.Path)] = result.conflict; result.conflict == "" {
+			plan.Amendments = append(plan.Amendments, result.Pair)
+			staged.Merged = append(staged.Merged, api.Merge{Path: r.show(c.Path), ByLines: result.byLines})
+		}
 	}
-	defer folder.Close()
-	return struct{}{}, apply.Install(folder, checkpoint)
+	return conflicts, nil
 }
 
-func (w *worker) settle(_ *wire.Conn, commit CommitRef) (Settled, error) {
-	checkpoint, err := w.store.Layer(commit.Checkpoint)
-	if errors.Is(err, fs.ErrNotExist) {
-		return Settled{}, nil // staging never began
+// landInto amends a plan with the changes to git directories.
+func (r *review) landInto(plan *apply.Plan) (record gitRecord, notes []string, err error) {
+	for _, pair := range r.gitPairs {
+		record.Repositories = append(record.Repositories, gitRootOf(pair.Path))
 	}
-	if err != nil {
-		return Settled{}, err
+	record.Repositories = slices.Compact(record.Repositories)
+	delta, err := r.repository()
+	if err != nil || delta.Empty() {
+		return record, nil, err
 	}
-	defer checkpoint.Close()
-	folder, gone := commit.Folder.open()
-	if gone == nil {
-		defer folder.Close()
-	} else {
-		// Given another directory, apply answers only for a commit that is not midway.
-		folder = checkpoint
-	}
-	outcome, err := apply.Settle(folder, checkpoint)
-	if err != nil && gone != nil {
-		err = gone
-	}
-	return Settled{Applied: outcome.Applied, Kept: outcome.Kept}, err
+	landing, err := delta.Land()
+	amend(plan, landing)
+	record.Undo = landing.Undo
+	return record, landing.Notes, err
+}
+
+func amend(plan *apply.Plan, landing repo.Landing) {
+	plan.Amendments = append(plan.Amendments, landing.Amendments...)
+	plan.Guards, plan.Locks = landing.Guards, landing.Locks
 }

@@ -14,23 +14,39 @@ import (
 )
 
 func (w *worker) create(daemon *wire.Conn, request CreateRequest) (Built, error) {
-	scan, err := w.scan(request.Folder, request.Latest)
+	at := site{request.Folder, spanOf(request.Folder.Path)}
+	scan, err := w.scan(at, request.Latest)
 	if err != nil {
 		return Built{}, err
 	}
 	defer scan.close()
-	return w.build(daemon, request, scan, carried{})
+	// If the latest base is lost or damaged, a new full layer takes its place.
+	shared, err := scan.Freeze(w.destination(daemon, request), scan.since, nil)
+	if err != nil {
+		return Built{}, err
+	}
+	built, err := w.reset(daemon, Copy{Base: shared, Span: at.Span})
+	built.Latest, built.Skipped = shared, scan.skipped()
+	return built, err
 }
 
-func (w *worker) reset(_ *wire.Conn, old Copy) (Built, error) {
-	upper, err := freeze.EmptyUpper(w.store, old.Base)
-	return Built{Copy: Copy{Base: old.Base, Upper: upper}}, err
+func (w *worker) reset(_ *wire.Conn, emptied Copy) (_ Built, err error) {
+	emptied.Upper, err = freeze.EmptyUpper(w.store, emptied.Base)
+	return Built{Copy: emptied}, err
+}
+
+func (w *worker) destination(daemon *wire.Conn, request CreateRequest) freeze.Destination {
+	return freeze.Destination{
+		Store: w.store, Reserve: request.Reserve,
+		Progress: func(progress api.Progress) error { return daemon.Send(api.EventProgress, progress) },
+	}
 }
 
 // scan is a folder as it is now.
 type scan struct {
 	*freeze.Snapshot
-	folder *os.File
+	site   site
+	folder *os.File // the top
 	// since is how it differs from the base last compared with. If that has no
 	// manifest to read, it is nil and unknown says why.
 	since   *freeze.Difference
@@ -38,11 +54,11 @@ type scan struct {
 }
 
 // scan reads the folder and, meanwhile, the manifest to compare it with.
-func (w *worker) scan(folder Folder, base Base) (_ *scan, err error) {
+func (w *worker) scan(folder site, base Base) (_ *scan, err error) {
 	if folder.Path == "" {
 		return &scan{Snapshot: freeze.Empty()}, nil
 	}
-	s := &scan{}
+	s := &scan{site: folder}
 	if s.folder, err = folder.open(); err != nil {
 		return nil, err
 	}
@@ -76,27 +92,21 @@ func (s *scan) changed() ([]string, error) {
 	if s.unknown != nil {
 		return nil, fmt.Errorf("compare the folder with the task's base: %w", s.unknown)
 	}
-	return slices.DeleteFunc(slices.Clone(s.since.Changed), func(path string) bool { return git.Classify(path) != git.Outside }), nil
+	return s.site.showAll(slices.DeleteFunc(slices.Clone(s.since.Changed), func(path string) bool {
+		return git.Classify(path) != git.Outside || !within(path, s.site.workTree())
+	})), nil
+}
+
+func (s *scan) skipped() []api.Skipped {
+	skipped := slices.Clone(s.Skipped())
+	for i := range skipped {
+		skipped[i].Path = s.site.show(skipped[i].Path)
+	}
+	return skipped
 }
 
 func (s *scan) close() {
 	if s.folder != nil {
 		_ = s.folder.Close()
 	}
-}
-
-// build freezes a scan that was compared with the request's Latest.
-// If that is lost or damaged, a new full layer takes its place.
-func (w *worker) build(daemon *wire.Conn, request CreateRequest, scan *scan, work carried) (Built, error) {
-	to := freeze.Destination{
-		Store: w.store, Reserve: request.Reserve,
-		Progress: func(progress api.Progress) error { return daemon.Send(api.EventProgress, progress) },
-	}
-	shared, err := scan.Freeze(to, scan.since, work.renew)
-	if err != nil {
-		return Built{}, err
-	}
-	built := Built{Latest: shared, Skipped: scan.Skipped()}
-	built.Copy.Base, built.Copy.Upper, err = freeze.Carry(to, shared, work.from, work.changes)
-	return built, err
 }

@@ -141,7 +141,7 @@ func TestCopyWithoutAFolder(t *testing.T) {
 	current := r.create()
 	r.run(current.dir, "touch file")
 	r.wantChanges(current, "+file", "")
-	r.equal("drift", r.status(current, DriftOfFolder).Drift, api.Drift{})
+	r.equal("drift", r.status(current, DepthFolder).Drift, api.Drift{})
 	r.wantChanges(r.build(CallReset, current.Copy), "", "")
 }
 

@@ -108,6 +108,9 @@ func (r *rig) call(kind string, request, result any) error {
 		if event.Kind == EventHold {
 			return exchange.Reply(true, nil)
 		}
+		if event.Kind == EventJudge {
+			return exchange.Reply(api.Allow, nil)
+		}
 		if event.Kind != EventMarks {
 			return nil
 		}
@@ -165,9 +168,9 @@ func (r *rig) create() *task {
 	return r.build(CallCreate, r.request())
 }
 
-func (r *rig) status(t *task, drift DriftCheck) (status Status) {
+func (r *rig) status(t *task, depth Depth) (status Status) {
 	r.Helper()
-	r.must(r.call(CallStatus, StatusRequest{Folder: r.folder, Copy: t.Copy, Drift: drift}, &status))
+	r.must(r.call(CallStatus, StatusRequest{Folder: r.folder, Copy: t.Copy, Depth: depth}, &status))
 	return status
 }
 
@@ -175,7 +178,7 @@ func (r *rig) status(t *task, drift DriftCheck) (status Status) {
 func (r *rig) sync(t *task) (*task, int) {
 	r.Helper()
 	var synced Synced
-	r.must(r.call(CallSync, RebaseRequest{CreateRequest: r.request(), Copy: t.Copy}, &synced))
+	r.must(r.call(CallCatchUp, RebaseRequest{CreateRequest: r.request(), Copy: t.Copy}, &synced))
 	if synced.Built != nil {
 		t = r.open(*synced.Built)
 	}
@@ -187,7 +190,7 @@ func (r *rig) apply(t *task, includeIgnored bool) (string, error) {
 	r.Helper()
 	commit := CommitRef{Folder: r.folder, Checkpoint: tree.RandomName()}
 	var staged Staged
-	err := r.call(CallStage, StageRequest{CommitRef: commit, Copy: t.Copy, IncludeIgnored: includeIgnored}, &staged)
+	err := r.call(CallStage, StageRequest{CommitRef: commit, Copy: t.Copy, Selection: api.Selection{IncludeIgnored: includeIgnored}}, &staged)
 	if err == nil && !staged.Empty {
 		err = r.call(CallInstall, commit, nil)
 	}
@@ -290,7 +293,7 @@ func (r *rig) look(top string) picture {
 }
 
 func brief(effects []api.Effect) (lines []string) {
-	signs := map[api.Change]string{api.Created: "+", api.Modified: "~", api.Deleted: "-"}
+	signs := map[api.Change]string{api.Created: "+", api.Modified: "~", api.Deleted: "-", api.Moved: "»"}
 	for _, effect := range effects {
 		lines = append(lines, signs[effect.Change]+effect.Path)
 	}
@@ -299,7 +302,7 @@ func brief(effects []api.Effect) (lines []string) {
 
 func (r *rig) wantChanges(t *task, effects, ignored string) api.Changes {
 	r.Helper()
-	changes := r.status(t, DriftNone).Changes
+	changes := r.status(t, DepthChanges).Changes
 	r.equal("effects", brief(changes.Effects), strings.Fields(effects))
 	r.equal("ignored", brief(changes.Ignored), strings.Fields(ignored))
 	return changes

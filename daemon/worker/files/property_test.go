@@ -163,10 +163,11 @@ func compare(before, after picture) (effects []api.Effect, ignored []string) {
 func (r *rig) checkStatus(t *task) api.Changes {
 	r.Helper()
 	view := r.look(t.dir)
-	effects, ignored := compare(r.look(r.build(CallReset, t.Copy).dir), view)
-	changes := r.status(t, DriftOfChanges).Changes
-	r.equal("effects", changes.Effects, effects)
-	r.equal("total", changes.Total(), len(effects))
+	base := r.look(r.build(CallReset, t.Copy).dir)
+	effects, ignored := compare(base, view)
+	changes := r.status(t, DepthReview).Changes
+	r.equal("effects", r.spellOutMoves(changes.Effects, base, view), effects)
+	r.equal("total", changes.Total(), len(changes.Effects))
 	var listed []string
 	for _, effect := range changes.Ignored {
 		listed = append(listed, effect.Path)
@@ -174,6 +175,25 @@ func (r *rig) checkStatus(t *task) api.Changes {
 	r.equal("ignored paths", listed, ignored)
 	r.equal("copy after status", r.look(t.dir), view)
 	return changes
+}
+
+// spellOutMoves checks each move, and lists it as the deletions and creations that it stands for.
+func (r *rig) spellOutMoves(effects []api.Effect, before, after picture) (plain []api.Effect) {
+	for _, effect := range effects {
+		if effect.Change != api.Moved {
+			plain = append(plain, effect)
+			continue
+		}
+		for from, entry := range before.without(isIgnored) {
+			if within(from, effect.From) {
+				to := effect.Path + from[len(effect.From):]
+				r.equal("moved "+from, after[to], entry)
+				plain = append(plain, api.Effect{Path: from, Change: api.Deleted, Kind: entry.kind()}, api.Effect{Path: to, Change: api.Created, Kind: entry.kind()})
+			}
+		}
+	}
+	sortByPath(plain, pathOfEffect)
+	return plain
 }
 
 // unlock gives the owner access to what a commit locked, in the folder and in the picture.
@@ -212,7 +232,7 @@ func (r *rig) checkCommit(t *task) *task {
 // checkEdits changes the real folder, and returns a new task on it.
 func (r *rig) checkEdits(random *rand.Rand, t *task) *task {
 	before, view := r.look(r.folder.Path), r.look(t.dir)
-	pending := r.status(t, DriftNone).Changes.Ignored
+	pending := r.status(t, DepthChanges).Changes.Ignored
 	mutate(random, r.folder.Path, 12, false)
 	folder := r.look(r.folder.Path)
 	var drifted []string
@@ -223,7 +243,7 @@ func (r *rig) checkEdits(random *rand.Rand, t *task) *task {
 			drifted = append(drifted, path)
 		}
 	}
-	r.equal("drift", r.status(t, DriftOfFolder).Drift.Changed, drifted)
+	r.equal("drift", r.status(t, DepthFolder).Drift.Changed, drifted)
 	r.equal("copy after edits to the folder", r.look(t.dir), view)
 
 	synced, behind := r.sync(t)

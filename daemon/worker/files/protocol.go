@@ -21,14 +21,17 @@ const TreeDir = tree.FilesDir
 
 // Requests, each with its body and result.
 const (
-	CallCreate  = "create"  // CreateRequest → Built
-	CallReset   = "reset"   // Copy → Built, the same base under an empty upper
-	CallStatus  = "status"  // StatusRequest → Status
-	CallSync    = "sync"    // RebaseRequest → Synced
-	CallStage   = "stage"   // StageRequest → Staged
-	CallInstall = "install" // CommitRef → nothing
-	CallSettle  = "settle"  // CommitRef → Settled
-	CallRebase  = "rebase"  // RebaseRequest → Built
+	CallCreate    = "create"     // CreateRequest → Built
+	CallReset     = "reset"      // Copy → Built, the same base under an empty upper
+	CallStatus    = "status"     // StatusRequest → Status
+	CallDiff      = "diff"       // DiffRequest → api.DiffResult, with the patch's descriptor
+	CallSync      = "sync"       // SyncRequest → Synced
+	CallCatchUp   = "catch-up"   // RebaseRequest → Synced; rebases only a copy that is behind and has nothing to commit
+	CallStageUndo = "stage-undo" // UndoRequest → Staged
+	CallStage     = "stage"      // StageRequest → Staged
+	CallInstall   = "install"    // CommitRef → nothing
+	CallSettle    = "settle"     // CommitRef → Settled
+	CallRebase    = "rebase"     // RebaseRequest → Built
 )
 
 // EventMarks asks the daemon for the overlayfs marks of upper directories,
@@ -40,6 +43,9 @@ const EventMarks = "marks"
 // EventHold asks the daemon to keep the copy from changing for the rest of
 // the call. It replies with whether it does.
 const EventHold = "hold"
+
+// EventJudge carries a commit's api.Facts. The daemon replies with an api.Verdict.
+const EventJudge = "judge"
 
 // Mark is what overlayfs has noted on an upper directory: Opaque and Redirect.
 type Mark = tree.Mark
@@ -57,6 +63,15 @@ type Base = freeze.Base
 type Copy struct {
 	Base  Base
 	Upper string
+	Span  Span
+}
+
+// Span is zero if a copy's trees start at its folder. A linked worktree or a
+// submodule has its git directory elsewhere, so its trees start at Top, the
+// nearest real directory above both, and hold just the two.
+type Span struct {
+	Top                         string
+	WorkTree, CommonDir, GitDir string // relative to Top
 }
 
 // CreateRequest freezes the folder as it is now, under an empty upper.
@@ -73,30 +88,53 @@ type Built struct {
 	// Latest is the base to offer as Latest next time.
 	Latest  Base
 	Skipped []api.Skipped
+	Undone  *Copy // after an undo: has as its changes the files that were taken back
 }
 
 // StatusRequest compares a copy with its base. Commands may be running in it.
 type StatusRequest struct {
-	Folder Folder
-	Copy   Copy
-	Limit  int
-	Drift  DriftCheck
+	Folder   Folder
+	Copy     Copy
+	Limit    int
+	Depth    Depth
+	Kinds    bool // fill in api.Fact.KindTracked
+	Siblings []Sibling
 }
 
-// DriftCheck says how much of the real folder to compare with the base.
-type DriftCheck uint8
+// Sibling is another task of the same folder.
+type Sibling struct {
+	ID   string
+	Copy Copy
+}
 
-// Drift checks.
+// Depth says how much a status finds out. Each includes those before it.
+type Depth uint8
+
+// Depths.
 const (
-	DriftNone DriftCheck = iota
-	DriftOfChanges
-	DriftOfFolder
+	DepthChanges Depth = iota
+	DepthOutline
+	DepthReview // facts, digest, overlap, and drift at the changed paths
+	DepthFolder // drift anywhere
 )
 
 // Status answers a StatusRequest.
 type Status struct {
 	Changes api.Changes
+	Outline []api.Outline
+	Facts   api.Facts
+	Digest  string
+	Overlap []api.Overlap
 	Drift   api.Drift
+}
+
+// DiffRequest asks for a patch. The paths of its selection are relative to the folder.
+type DiffRequest struct {
+	Folder    Folder
+	Copy      Copy
+	Selection api.Selection
+	Binary    bool
+	Room      int64 // the most bytes that it may take
 }
 
 // RebaseRequest builds a copy on the folder as it is now, and carries over
@@ -107,12 +145,19 @@ type RebaseRequest struct {
 	Copy Copy
 	// Checkpoint names the commit that has just been applied, for CallRebase.
 	Checkpoint string
+	Undone     bool // that commit was an undo
 }
 
-// Synced answers CallSync, which rebases only a copy that is behind its
-// folder and has no changes but ignored or held ones.
+// SyncRequest also merges what both sides have changed.
+type SyncRequest struct {
+	RebaseRequest
+	Markers bool
+}
+
+// Synced answers CallSync and CallCatchUp.
 type Synced struct {
-	Built *Built // nil if the copy was left as it is
+	Result api.SyncResult
+	Built  *Built // nil if the copy was left as it is
 	// Behind counts the folder's changes, outside .git, that the old copy lacks.
 	Behind int
 }
@@ -121,6 +166,7 @@ type Synced struct {
 // name and records it before CallStage, so that recovery can find the commit.
 type CommitRef struct {
 	Folder     Folder
+	Span       Span
 	Checkpoint string
 }
 
@@ -128,16 +174,30 @@ type CommitRef struct {
 // A conflict is an api.KindConflict error with its Paths.
 type StageRequest struct {
 	CommitRef
-	Copy           Copy
-	IncludeIgnored bool
-	Limit          int
+	Copy      Copy
+	Selection api.Selection // its paths are relative to the folder
+	Limit     int
+	Kinds     bool
+	Approved  string   // admits what asks, if it is the digest of the changes
+	Marked    []string // paths that may still hold conflict markers
+}
+
+// UndoRequest prepares a commit that takes back an earlier one.
+type UndoRequest struct {
+	CommitRef
+	Copy Copy
+	Of   string // the earlier one's checkpoint
 }
 
 // Staged is a commit that CallInstall can apply.
 type Staged struct {
-	Empty   bool // there is nothing to commit
-	Changes api.Changes
-	Digest  string // hex SHA-256 over the staged paths, modes and bytes
+	Empty    bool   // there is nothing to commit
+	Held     bool   // the verdict let nothing be staged
+	Reviewed string // the digest of the changes, unless they passed on their own
+	Merged   []api.Merge
+	Notes    []string
+	Changes  api.Changes
+	Digest   string // hex SHA-256 over the staged paths, modes and bytes
 }
 
 // Settled answers CallSettle, which ends a commit however far it came: after

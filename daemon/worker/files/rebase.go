@@ -3,150 +3,163 @@ package files
 import (
 	"slices"
 
+	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
-	"github.com/runeward/runeward/daemon/worker/apply"
 	"github.com/runeward/runeward/daemon/worker/git"
 	"github.com/runeward/runeward/daemon/worker/tree"
+	"github.com/runeward/runeward/daemon/worker/tree/freeze"
 )
 
+// rebase follows a commit or an undo.
 func (w *worker) rebase(daemon *wire.Conn, request RebaseRequest) (Built, error) {
-	committed, err := w.committed(request.Checkpoint)
+	taken, err := w.readCheckpoint(request.Checkpoint)
 	if err != nil {
 		return Built{}, err
 	}
-	layers, err := w.openCopy(daemon, request.Copy)
+	r, err := w.openReview(daemon, request.Folder, request.Copy)
 	if err != nil {
 		return Built{}, err
 	}
-	defer layers.close()
-	scan, err := w.scan(request.Folder, request.Latest)
+	defer r.close()
+	scan, err := w.scan(r.site, request.Latest)
 	if err != nil {
 		return Built{}, err
 	}
 	defer scan.close()
-	return w.rebuild(daemon, request.CreateRequest, scan, layers.Pair, committed)
+	b := &rebuilder{reconciler: reconciler{review: r}, request: request.CreateRequest, taken: taken}
+	if request.Undone {
+		b.taken = outcome{}
+	}
+	built, err := b.rebuild(scan)
+	if err == nil && request.Undone {
+		built.Undone, err = b.copyOfUndone(built.Latest, taken.paths)
+	}
+	return built, err
 }
 
-// committed returns the sorted paths of an applied commit, if one is named.
-func (w *worker) committed(name string) ([]string, error) {
-	if name == "" {
-		return nil, nil
-	}
-	checkpoint, err := w.store.Layer(name)
-	if err != nil {
-		return nil, err
-	}
-	defer checkpoint.Close()
-	paths, err := apply.Committed(checkpoint)
-	slices.Sort(paths)
-	return paths, err
-}
+// rebuilder makes a new copy from the folder as it is now and what an old copy has not committed.
+type rebuilder struct {
+	reconciler
+	request CreateRequest
+	taken   outcome
 
-func (w *worker) sync(daemon *wire.Conn, request RebaseRequest) (Synced, error) {
-	if request.Folder.Path == "" {
-		return Synced{}, nil
-	}
-	scan, err := w.scan(request.Folder, request.Copy.Base)
-	if err != nil {
-		return Synced{}, err
-	}
-	defer scan.close()
-	behind, err := scan.changed()
-	if err != nil || len(scan.since.Changed) == 0 && !scan.since.Touched {
-		return Synced{}, err
-	}
-	synced := Synced{Behind: len(behind)}
-
-	ignorer := git.NewIgnorer(scan.folder, request.Folder.Path)
-	defer ignorer.Close()
-	// Holding the copy ends its sandbox, so look first; then look again, since it was live.
-	if idle, err := w.hasNothingToCommit(daemon, request.Copy, ignorer.Ignored); !idle {
-		return synced, err
-	}
-	var held bool
-	if err := askDaemon(daemon, EventHold, &held); !held {
-		return synced, err
-	}
-	if idle, err := w.hasNothingToCommit(daemon, request.Copy, ignorer.Ignored); !idle {
-		return synced, err
-	}
-	layers, err := w.openCopy(daemon, request.Copy)
-	if err != nil {
-		return Synced{}, err
-	}
-	defer layers.close()
-	if request.Latest != request.Copy.Base {
-		if err := scan.compareWith(w.store, request.Latest); err != nil {
-			return Synced{}, err
-		}
-	}
-	built, err := w.rebuild(daemon, request.CreateRequest, scan, layers.Pair, nil)
-	synced.Built = &built
-	return synced, err
-}
-
-func (w *worker) hasNothingToCommit(daemon *wire.Conn, of Copy, ignored ignoreRule) (bool, error) {
-	layers, err := w.openCopy(daemon, of)
-	if err != nil {
-		return false, err
-	}
-	defer layers.close()
-	changes, err := w.review(layers.Pair, ignored)
-	return err == nil && !slices.ContainsFunc(changes, change.counts), err
-}
-
-// carried is what a new copy takes over from an old one.
-type carried struct {
-	from    *tree.Node
-	changes []tree.Pair
+	pending []tree.Pair
 	// renew has the base's files that may have been copied up and not changed.
 	// A carried file may be such a copy under another name, which overlayfs knows
 	// by the lower inode. With that inode in sight again, it would confuse the two.
-	renew []string
+	renew    []string
+	gitNotes []string
 }
 
-func (w *worker) rebuild(daemon *wire.Conn, request CreateRequest, scan *scan, old tree.Pair, committed []string) (Built, error) {
-	if err := old.New.Preload(func(string) (bool, error) { return false, nil }); err != nil {
+// rebuild takes a scan that was compared with the request's Latest.
+func (b *rebuilder) rebuild(scan *scan) (Built, error) {
+	if err := b.New.Preload(func(string) (bool, error) { return false, nil }); err != nil {
 		return Built{}, err
 	}
-	work := carried{from: old.New}
-	if err := w.collect(&work, old, committed); err != nil {
+	if err := b.collect(b.Pair); err != nil {
 		return Built{}, err
 	}
-	if len(work.changes) == 0 {
-		work.renew = nil
+	if len(b.pending) == 0 {
+		b.renew = nil
 	}
-	return w.build(daemon, request, scan, work)
+	to := b.destination(b.daemon, b.request)
+	shared, err := scan.Freeze(to, scan.since, b.renew)
+	if err != nil {
+		return Built{}, err
+	}
+	if err := b.moveOnto(shared); err != nil {
+		return Built{}, err
+	}
+	built := Built{Copy: Copy{Span: b.Span}, Latest: shared, Skipped: scan.skipped()}
+	built.Copy.Base, built.Copy.Upper, err = freeze.Carry(to, shared, b.New, b.carried)
+	return built, err
 }
 
-// collect goes by what the commit took, not by ignore rules, which it may have changed.
-func (w *worker) collect(work *carried, pair tree.Pair, committed []string) (err error) {
-	_, taken := slices.BinarySearch(committed, pair.Path)
-	worthKeeping := false
-	if !taken {
-		if worthKeeping, err = w.isWorthKeeping(pair); err != nil {
+func (b *rebuilder) moveOnto(shared Base) error {
+	frozen, err := freeze.Open(b.store, shared)
+	if err != nil {
+		return err
+	}
+	b.atClose(frozen.Close)
+	b.newBase = frozen.Top
+	for _, pair := range b.pending {
+		if err := b.reconcile(pair); err != nil {
 			return err
 		}
 	}
-	if worthKeeping {
-		work.changes = append(work.changes, pair)
+	if b.stance == combine && len(b.conflicts) > 0 {
+		return errConflicts(b.conflicts, "nothing was synced")
+	}
+	delta, err := b.repository()
+	if err != nil {
+		return err
+	}
+	ofGit, notes, err := delta.Carry(b.newBase)
+	b.carried, b.gitNotes = append(b.carried, ofGit...), notes
+	return err
+}
+
+// collect goes by what the commit took, not by ignore rules, which it may have changed.
+func (b *rebuilder) collect(pair tree.Pair) error {
+	if git.Classify(pair.Path) != git.Outside && gitRootOf(pair.Path) == pair.Path {
+		if slices.Contains(b.taken.Repositories, pair.Path) {
+			return nil
+		}
+		if ignored, err := b.ignored.holdsFor(pair); err != nil {
+			return err
+		} else if !ignored {
+			return (&lister{review: b.review, skips: ignoreNothing}).visit(pair, false)
+		}
+	}
+	_, taken := slices.BinarySearch(b.taken.paths, pair.Path)
+	same := false
+	if !taken {
+		var err error
+		if same, err = pair.Same(); err != nil {
+			return err
+		}
+	}
+	if !taken && !same {
+		b.pending = append(b.pending, pair)
 	} else if pair.Old != nil && !pair.Old.IsDir() && !pair.SameInode() {
-		work.renew = append(work.renew, pair.Path)
+		b.renew = append(b.renew, pair.Path)
 	}
 	if !pair.New.IsDir() || !taken && !keepsDir(pair) {
 		return nil
 	}
-	return pair.Each(func(inner tree.Pair) error { return w.collect(work, inner, committed) })
+	return pair.Each(b.collect)
 }
 
-func (w *worker) isWorthKeeping(pair tree.Pair) (bool, error) {
-	if same, err := pair.Same(); same || err != nil {
-		return false, err
+// copyOfUndone returns a copy whose changes are those that an undo has taken out of the folder.
+func (b *rebuilder) copyOfUndone(shared Base, paths []string) (*Copy, error) {
+	var undone []tree.Pair
+	for _, at := range paths {
+		if last := len(undone) - 1; git.Classify(at) != git.Outside || last >= 0 && !keepsDir(undone[last]) && within(at, undone[last].Path) {
+			continue
+		}
+		pair, err := findPair(tree.Pair{Path: tree.Top, Old: b.newBase, New: b.Old}, at)
+		if err != nil {
+			return nil, err
+		}
+		undone = append(undone, pair)
 	}
-	part := partOf(pair)
-	if part == git.Log && !pair.Old.IsDir() && !pair.New.IsDir() {
-		return false, nil
+	if len(undone) == 0 {
+		return nil, nil
 	}
-	void, err := w.isVoid(pair, part)
-	return !void, err
+	result := &Copy{Span: b.Span}
+	var err error
+	result.Base, result.Upper, err = freeze.Carry(b.destination(b.daemon, b.request), shared, b.Old, undone)
+	return result, err
+}
+
+func errConflicts(conflicts []api.Conflict, outcome string) error {
+	failure := api.Errorf(api.KindConflict, "the task and the folder have changed %d paths in ways that conflict; %s", len(conflicts), outcome)
+	if len(conflicts) == 1 {
+		failure = api.Errorf(api.KindConflict, "%q changed in the folder too; %s", conflicts[0].Path, outcome)
+	}
+	failure.Conflicts = conflicts
+	for _, conflict := range conflicts {
+		failure.Paths = append(failure.Paths, conflict.Path)
+	}
+	return failure.WithFix("`runeward sync --markers` writes the conflicts into the copy, to be settled there")
 }

@@ -1,97 +1,155 @@
 package files
 
 import (
-	"errors"
+	"cmp"
+	"os"
+	"path"
+	"slices"
 
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/worker/git"
+	"github.com/runeward/runeward/daemon/worker/repo"
 	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
 // change is one path in which a copy differs from its base.
 type change struct {
 	tree.Pair
-	part    git.Part
 	ignored bool // stands for all beneath it
 	stays   bool // in the copy, at a commit
+	inGit   bool // in a git directory that goes with a deleted directory
+
+	moved  bool    // it is one end of a move, or lies beneath one
+	source *change // what a moved entry was; only the new end has one
+	inMove bool    // a directory above it has moved
 }
 
-// counts reports whether the change alone is reason enough for a commit.
-func (c change) counts() bool { return !c.stays && c.part != git.Log }
+// counts reports whether a commit writes the change, and a review shows it.
+func (c *change) counts() bool { return !c.stays && !c.inGit }
 
 // ignoreRule reports whether a path is ignored.
 type ignoreRule func(path string, isDir bool) (bool, error)
 
 func ignoreNothing(string, bool) (bool, error) { return false, nil }
 
-// review lists a copy's changes, parents first.
+// review is a copy, open beside its real folder.
 type review struct {
 	*worker
+	site
+	*openCopy
+	daemon *wire.Conn
+
+	top     *os.File // the real one; nil if it is gone, or if there is no folder
+	gone    error
+	ignorer *git.Ignorer // nil without top
 	ignored ignoreRule
-	changes []change
+	closers []func()
+
+	changes  []*change   // outside git directories, parents first
+	gitPairs []tree.Pair // in them
+	delta    *repo.Delta
+	drafts   drafts
 }
 
-// fate is what a change to a directory decides for the changes inside it.
-type fate uint8
-
-const (
-	ownFate  fate = iota
-	deleted       // a commit removes the directory, with whatever it holds
-	stranded      // a commit leaves the directory's change in the copy
-)
-
-func (w *worker) review(top tree.Pair, ignored ignoreRule) ([]change, error) {
-	if err := top.New.Preload(func(path string) (bool, error) { return ignored(path, true) }); err != nil {
+func (w *worker) openReview(daemon *wire.Conn, folder Folder, of Copy) (*review, error) {
+	layers, err := w.openCopy(daemon, of)
+	if err != nil {
 		return nil, err
 	}
-	r := &review{worker: w, ignored: ignored}
-	err := r.visit(top, ownFate)
-	return r.changes, err
+	r := &review{worker: w, site: site{folder, of.Span}, openCopy: layers, daemon: daemon, ignored: ignoreNothing}
+	r.atClose(layers.close)
+	var dir *os.File
+	if dir, r.gone = openFolder(folder.Path); r.gone == nil {
+		r.atClose(func() { _ = dir.Close() })
+		if r.top = dir; r.site.Top != "" {
+			r.top, r.gone = r.site.open()
+			r.atClose(func() { _ = r.top.Close() })
+		}
+	}
+	switch {
+	case r.gone == nil:
+		r.ignorer = git.NewIgnorer(dir, folder.Path)
+		r.ignored = r.inFolder(r.ignorer.Ignored)
+		r.atClose(r.ignorer.Close)
+	case folder.Path != "":
+		r.ignored = rulesOfBase(layers.Old)
+	}
+	return r, nil
 }
 
-func (r *review) visit(pair tree.Pair, outer fate) error {
+func (r *review) atClose(release func()) { r.closers = append(r.closers, release) }
+
+func (r *review) close() {
+	for _, release := range slices.Backward(r.closers) {
+		release()
+	}
+}
+
+// examine opens a review and lists the selected changes.
+func (w *worker) examine(daemon *wire.Conn, folder Folder, of Copy, selection api.Selection) (*review, error) {
+	r, err := w.openReview(daemon, folder, of)
+	if err != nil {
+		return nil, err
+	}
+	lister := &lister{review: r, skips: r.ignored}
+	if selection.IncludeIgnored {
+		lister.skips = ignoreNothing
+	}
+	if err = r.New.Preload(func(at string) (bool, error) { return lister.skips(at, true) }); err == nil {
+		err = lister.visit(r.Pair, false)
+	}
+	if err == nil && len(selection.Paths) > 0 {
+		err = r.narrow(selection.Paths)
+	}
+	if err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
+}
+
+type lister struct {
+	*review
+	skips ignoreRule
+}
+
+func (l *lister) visit(pair tree.Pair, inDeleted bool) error {
 	same, err := pair.Same()
 	if err != nil || same && !pair.New.IsDir() {
 		return err
 	}
-	part := partOf(pair)
-	if part == git.Outside && pair.Path != tree.Top {
-		if ignored, err := r.isIgnored(pair); err != nil {
+	inGit := git.Classify(pair.Path) != git.Outside
+	if !inGit && pair.Path != tree.Top {
+		if ignored, err := l.skips.holdsFor(pair); err != nil {
 			return err
 		} else if ignored {
-			return r.visitIgnored(pair, same)
+			return l.visitIgnored(pair, same)
 		}
 	}
-	if !same {
-		c := change{Pair: pair, part: part}
-		if part != git.Outside {
-			if c.part, err = r.judgeInRepository(pair, part, outer); err != nil || c.part == git.Transient {
-				return err
-			}
-		}
-		c.stays = outer == stranded || c.part == git.Held || pair.New.IsSpecial()
-		r.changes = append(r.changes, c)
-		switch {
-		case keepsDir(pair):
-		case c.part == git.Held:
-			return nil // one entry stands for all beneath it
-		case c.stays:
-			outer = stranded
-		case pair.Old.IsDir():
-			outer = deleted
-		}
+	switch {
+	case same:
+	case inGit && !inDeleted:
+		l.gitPairs = append(l.gitPairs, pair)
+	case pair.New.IsSpecial():
+		l.changes = append(l.changes, &change{Pair: pair, stays: true})
+		return nil // what it replaced stays in the folder
+	default:
+		l.changes = append(l.changes, &change{Pair: pair, inGit: inGit})
+		inDeleted = inDeleted || pair.Old.IsDir() && !pair.New.IsDir()
 	}
-	return pair.Each(func(inner tree.Pair) error { return r.visit(inner, outer) })
+	return pair.Each(func(inner tree.Pair) error { return l.visit(inner, inDeleted) })
 }
 
 func keepsDir(pair tree.Pair) bool { return pair.Old.IsDir() && pair.New.IsDir() }
 
-// isIgnored holds for a change of type only if both types are ignored.
-func (r *review) isIgnored(pair tree.Pair) (bool, error) {
+// holdsFor is true of a change of type only if both types are ignored.
+func (ignored ignoreRule) holdsFor(pair tree.Pair) (bool, error) {
 	for _, side := range []*tree.Node{pair.Old, pair.New} {
 		if side == nil {
 			continue
 		}
-		if ignored, err := r.ignored(pair.Path, side.IsDir()); !ignored {
+		if holds, err := ignored(pair.Path, side.IsDir()); !holds {
 			return false, err
 		}
 	}
@@ -99,44 +157,89 @@ func (r *review) isIgnored(pair tree.Pair) (bool, error) {
 }
 
 // visitIgnored looks no further into a directory than to its first difference.
-func (r *review) visitIgnored(pair tree.Pair, same bool) (err error) {
+func (l *lister) visitIgnored(pair tree.Pair, same bool) (err error) {
 	if same {
 		same, err = pair.SameThroughout()
 	}
 	if err == nil && !same {
-		r.changes = append(r.changes, change{Pair: pair, ignored: true, stays: true})
+		l.changes = append(l.changes, &change{Pair: pair, ignored: true, stays: true})
 	}
 	return err
 }
 
-// judgeInRepository returns the part as which to treat a change in a git
-// directory. [git.Transient] stands for all that is neither shown nor kept.
-func (r *review) judgeInRepository(pair tree.Pair, part git.Part, outer fate) (git.Part, error) {
-	switch {
-	case outer == deleted && part == git.Ref:
-		return git.Ref, nil
-	case outer == deleted:
-		return git.Log, nil
-	}
-	if void, err := r.isVoid(pair, part); void || err != nil {
-		return git.Transient, err
-	}
-	if pair.Old.IsDir() && !pair.New.IsDir() {
-		// Deleting `.git` must not take the refs and leave the rest.
-		if err := requireRemovable(tree.Pair{Path: pair.Path, Old: pair.Old}); errors.Is(err, errNotRemovable) {
-			return git.Held, nil
-		} else if err != nil {
-			return part, err
+// narrow keeps the changes at and beneath some paths of the folder, and the new directories that lead to them.
+func (r *review) narrow(paths []string) error {
+	wanted, above := map[string]bool{}, map[string]bool{} // wanted turns true once a path has matched
+	for _, name := range paths {
+		at := path.Join(r.workTree(), name)
+		for wanted[at] = false; at != tree.Top; above[at] = true {
+			at = path.Dir(at)
 		}
 	}
-	return part, nil
+	isWanted := func(at string) (found bool) {
+		for ; ; at = path.Dir(at) {
+			if _, ok := wanted[at]; ok {
+				wanted[at], found = true, true
+			}
+			if at == tree.Top {
+				return found
+			}
+		}
+	}
+	r.changes = slices.DeleteFunc(r.changes, func(c *change) bool {
+		leadsThere := above[c.Path] && c.New.IsDir() && !c.Old.IsDir()
+		return !isWanted(c.Path) && !leadsThere
+	})
+	// A repository goes whole or not at all, and the folder's own only by name.
+	own := path.Join(r.workTree(), ".git")
+	r.gitPairs = slices.DeleteFunc(r.gitPairs, func(pair tree.Pair) bool {
+		root := gitRootOf(pair.Path)
+		if root != own && within(root, r.workTree()) {
+			return !isWanted(root)
+		}
+		_, named := wanted[own]
+		return !named || !isWanted(own)
+	})
+	for _, name := range paths {
+		if at := path.Join(r.workTree(), name); !wanted[at] && name != tree.Top && at != own {
+			return api.Errorf(api.KindRequest, "the task has no change at %q", name).
+				WithFix("`runeward status` lists its changes; an ignored path needs --include-ignored, and git's changes go together, as .git")
+		}
+	}
+	return nil
 }
 
-var errNotRemovable = errors.New("it holds objects or configuration")
-
-func requireRemovable(pair tree.Pair) error {
-	if part := partOf(pair); part == git.Object || part == git.Held {
-		return errNotRemovable
+// gitRootOf returns the outermost git directory, or .git file, on a path that has one.
+func gitRootOf(at string) string {
+	for git.Classify(path.Dir(at)) != git.Outside {
+		at = path.Dir(at)
 	}
-	return pair.Each(requireRemovable)
+	return at
+}
+
+func (r *review) place() repo.Place {
+	return repo.Place{Top: r.top, TopPath: r.topPath(), WorkTree: r.workTree(), GitDir: cmp.Or(r.GitDir, ".git")}
+}
+
+// repository tells what the changes in git directories mean.
+func (r *review) repository() (_ gitDelta, err error) {
+	if len(r.gitPairs) == 0 {
+		return noGit{}, nil
+	}
+	if r.delta == nil {
+		if r.delta, err = r.repositories.Review(r.place(), r.Pair, r.gitPairs); err != nil {
+			return nil, err
+		}
+		r.atClose(r.delta.Close)
+	}
+	return r.delta, nil
+}
+
+// isEmpty reports whether a commit would write nothing.
+func (r *review) isEmpty() (bool, error) {
+	if slices.ContainsFunc(r.changes, (*change).counts) {
+		return false, nil
+	}
+	delta, err := r.repository()
+	return err == nil && delta.Empty(), err
 }

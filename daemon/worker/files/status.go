@@ -3,73 +3,77 @@ package files
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
-	"github.com/runeward/runeward/daemon/worker/git"
 	"github.com/runeward/runeward/daemon/worker/tree"
 	"github.com/runeward/runeward/daemon/worker/tree/freeze"
 )
 
 func (w *worker) status(daemon *wire.Conn, request StatusRequest) (status Status, err error) {
-	layers, err := w.openCopy(daemon, request.Copy)
+	r, err := w.examine(daemon, request.Folder, request.Copy, api.Selection{})
 	if err != nil {
-		return Status{}, err
-	}
-	defer layers.close()
-
-	ignored := ignoreRule(ignoreNothing)
-	folder, gone := request.Folder.open()
-	switch {
-	case gone == nil:
-		defer folder.Close()
-		ignorer := git.NewIgnorer(folder, request.Folder.Path)
-		defer ignorer.Close()
-		ignored = ignorer.Ignored
-	case request.Folder.Path != "":
-		ignored, status.Drift.FolderGone = rulesOfBase(layers.Old), true
-	}
-	changes, err := w.review(layers.Pair, ignored)
-	if err != nil {
-		return Status{}, err
-	}
-	status.Changes = summarize(changes, request.Limit)
-	if gone != nil || request.Drift == DriftNone {
-		return status, nil
-	}
-
-	both, err := changedInBoth(folder, changes, ignored)
-	status.Drift.Both = shortenPaths(both, request.Limit)
-	if err != nil || request.Drift != DriftOfFolder {
 		return status, err
 	}
-	scan, err := w.scan(request.Folder, request.Copy.Base)
-	if err != nil {
-		return Status{}, err
+	defer r.close()
+	status.Drift.FolderGone = r.gone != nil && request.Folder.Path != ""
+	if status.Changes, err = r.summarize(request.Limit); err != nil || request.Depth < DepthOutline {
+		return status, err
 	}
-	defer scan.close()
-	changed, err := scan.changed()
-	status.Drift.Changed, status.Drift.ChangedCount = shortenPaths(changed, request.Limit), len(changed)
+	if status.Outline, err = r.outlineEffects(status.Changes.Effects); err != nil || request.Depth < DepthReview {
+		return status, err
+	}
+	if status.Facts, err = r.facts(request.Kinds); err != nil {
+		return status, err
+	}
+	if status.Digest, err = r.digest(w.recentSum); err != nil || r.gone != nil {
+		return status, err
+	}
+	for _, other := range request.Siblings {
+		if status.Changes.Total() > 0 && other.Copy.Span == r.Span {
+			status.Overlap = append(status.Overlap, r.overlapWith(other, request.Limit)...)
+		}
+	}
+	status.Drift, err = r.drift(request)
 	return status, err
 }
 
-// changedInBoth returns the files and refs to commit that the folder has changed in another way.
-func changedInBoth(folder *os.File, changes []change, ignored ignoreRule) (paths []string, err error) {
-	if len(changes) == 0 {
-		return nil, nil
+func (r *review) drift(request StatusRequest) (drift api.Drift, err error) {
+	both, err := r.changedInBoth()
+	if drift.Both = shortenPaths(r.showAll(both), request.Limit); err != nil {
+		return drift, err
 	}
-	top, err := tree.Stack(tree.FolderRoot(folder))
+	delta, err := r.repository()
+	if err == nil {
+		drift.Repository, err = delta.Contested()
+	}
+	if err != nil || request.Depth < DepthFolder {
+		return drift, err
+	}
+	scan, err := r.scan(r.site, request.Copy.Base)
+	if err != nil {
+		return drift, err
+	}
+	defer scan.close()
+	changed, err := scan.changed()
+	drift.Changed, drift.ChangedCount = shortenPaths(changed, request.Limit), len(changed)
+	return drift, err
+}
+
+// changedInBoth returns the files to commit that the folder has changed in another way.
+func (r *review) changedInBoth() (paths []string, err error) {
+	folder, err := tree.Stack(tree.FolderRoot(r.top))
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range changes {
-		if c.stays || c.part != git.Outside && c.part != git.Ref {
+	for _, c := range r.changes {
+		if !c.counts() {
 			continue
 		}
-		diverged, err := hasDiverged(top, c.Pair, ignored)
+		_, diverged, err := hasDiverged(folder, c.Pair, r.ignored)
 		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, unix.EXDEV) && !tree.Vanished(err) {
 			return nil, err
 		}
@@ -80,27 +84,28 @@ func changedInBoth(folder *os.File, changes []change, ignored ignoreRule) (paths
 	return paths, nil
 }
 
-func hasDiverged(folder *tree.Node, c tree.Pair, ignored ignoreRule) (bool, error) {
-	now, err := folder.Find(c.Path)
-	if err != nil || looksUntouched(c.Old, now) {
-		return false, err
+// hasDiverged also returns what the folder has at the path of the change.
+func hasDiverged(folder *tree.Node, c tree.Pair, ignored ignoreRule) (now *tree.Node, diverged bool, err error) {
+	if now, err = folder.Find(c.Path); err != nil || looksUntouched(c.Old, now) {
+		return now, false, err
 	}
 	drift := tree.Pair{Path: c.Path, Old: c.Old, New: now}
 	same, err := drift.Same()
 	switch {
 	case err != nil:
-		return false, err
+		return now, false, err
 	case same && now.IsDir() && !c.New.IsDir():
-		return hasGained(drift, ignored)
+		diverged, err = hasGained(drift, ignored)
+		return now, diverged, err
 	case same, !c.Old.IsDir() && now.IsDir() && c.New.IsDir():
-		return false, nil
+		return now, false, nil
 	}
 	agreed, err := tree.Pair{Path: c.Path, Old: now, New: c.New}.Same()
-	return !agreed, err
+	return now, !agreed, err
 }
 
 // looksUntouched spares reading a real file that last changed well before it was copied.
-// It serves a warning only: a commit compares bytes.
+// Nothing is overwritten on its word: a commit compares bytes.
 func looksUntouched(frozen, now *tree.Node) bool {
 	if !frozen.IsFile() || !now.IsFile() {
 		return false

@@ -21,7 +21,7 @@ func TestIgnoreRulesAreTheFolders(t *testing.T) {
 	r.wantChanges(current, "~.gitignore ~kept.log +new", "+a.log +out ~sub/out")
 
 	r.must(os.Rename(r.folder.Path, r.disk+"/moved"))
-	status := r.status(current, DriftOfFolder)
+	status := r.status(current, DepthFolder)
 	r.equal("drift", status.Drift, api.Drift{FolderGone: true})
 	r.equal("effects by the base's rules", brief(status.Changes.Effects), []string{"~.gitignore", "+new"})
 }
@@ -30,10 +30,10 @@ func TestMarksComeInBatches(t *testing.T) {
 	r := newRig(t)
 	current := r.create()
 	r.run(current.dir, "touch file")
-	r.status(current, DriftNone)
+	r.status(current, DepthChanges)
 	r.equal("requests without a directory", r.markRounds, 0)
 	r.run(current.dir, "seq -f %g/a 200 | xargs mkdir -p")
-	r.equal("created", r.status(current, DriftNone).Changes.Created, 401)
+	r.equal("created", r.status(current, DepthChanges).Changes.Created, 401)
 	r.equal("requests for 400 directories", r.markRounds, 2)
 }
 
@@ -54,8 +54,8 @@ func TestDriftOfChanges(t *testing.T) {
 	current := r.create()
 	r.run(current.dir, "for f in both mine alike new; do echo task >$f; done; rmdir grown; mkdir made")
 	r.run(r.folder.Path, "for f in both theirs new grown/f; do echo user >$f; done; echo task >alike; mkdir made")
-	r.equal("drift", r.status(current, DriftOfChanges).Drift, api.Drift{Both: []string{"both", "grown", "new"}})
-	r.equal("no drift check", r.status(current, DriftNone).Drift, api.Drift{})
+	r.equal("drift", r.status(current, DepthReview).Drift, api.Drift{Both: []string{"both", "grown", "new"}})
+	r.equal("no drift check", r.status(current, DepthChanges).Drift, api.Drift{})
 }
 
 func TestStatusWhileACommandRuns(t *testing.T) {
@@ -64,37 +64,36 @@ func TestStatusWhileACommandRuns(t *testing.T) {
 	current := r.create()
 	stop := r.busy(current.dir, churn)
 	for range 500 {
-		r.status(current, DriftOfChanges)
+		r.status(current, DepthReview)
 	}
 	stop()
 	r.checkStatus(current)
 }
 
-func TestRepositoryChanges(t *testing.T) {
+func TestRefreshedIndexIsNoChange(t *testing.T) {
 	r := newRig(t)
 	r.run(r.folder.Path, "echo 1 >file; "+initRepository)
 	current := r.create()
 	r.run(current.dir, "touch -d 2001-01-01 file; git status; touch .git/HEAD.lock.lock; ! cmp -s .git/index "+r.folder.Path+"/.git/index")
-	r.equal("a refreshed index", r.wantChanges(current, "", "").Repository, (*api.Repository)(nil))
+	r.equal("repository", r.wantChanges(current, "", "").Repository, (*api.Repository)(nil))
+}
 
-	r.run(current.dir, "echo 2 >file; git commit -qam second; git config core.pager evil; touch .git/hooks/pre-commit")
-	held := []string{".git/config", ".git/hooks/pre-commit"}
-	r.equal("repository", r.wantChanges(current, "~file", "").Repository,
-		&api.Repository{Objects: 3, Refs: []string{"refs/heads/main"}, Index: true, Held: held})
+func TestMoves(t *testing.T) {
+	r := newRig(t)
+	r.run(r.folder.Path, "mkdir -p whole/in part; for f in whole/a whole/in/b part/c part/d e like; do echo $f >$f; done; touch empty")
+	current := r.create()
+	r.run(current.dir, "mkdir new; mv whole new/; mv part piece; echo more >>piece/d; cp e f; rm e like; echo ekil >unlike; mv empty void")
+	changes := r.wantChanges(current, "-empty »f -like +new »new/whole -part -part/d +piece »piece/c +piece/d +unlike +void", "")
+	r.equal("source", changes.Effects[4].From, "whole")
+	r.equal("moved", changes.Moved, 3)
+}
 
-	current = r.commit(current)
-	r.equal("real repository", r.run(r.folder.Path, "git fsck; git status -s; git log --format=%s; ! grep evil .git/config"), "second\nfirst")
-	r.equal("left in the copy", r.wantChanges(current, "", "").Repository, &api.Repository{Held: held})
-
-	r.run(current.dir, "git gc -q")
-	current = r.commit(current)
-	for _, dir := range []string{r.folder.Path, current.dir} {
-		r.equal("after a repack", r.run(dir, "git fsck; git log --format=%s"), "second\nfirst")
-	}
-
-	r.run(current.dir, "rm -rf .git; touch other")
-	r.equal("a deleted repository", r.wantChanges(current, "+other", "").Repository, &api.Repository{Held: []string{".git"}})
-	current = r.commit(current)
-	r.equal("real history", r.run(r.folder.Path, "git log --format=%s"), "second\nfirst")
-	r.equal("still deleted in the copy", r.run(current.dir, "ls -A | xargs"), "file other")
+func TestShortListHidesNoDeletion(t *testing.T) {
+	r := newRig(t)
+	r.run(r.folder.Path, "mkdir dir; touch dir/1 dir/2 x y z")
+	current := r.create()
+	r.run(current.dir, "touch a; rm -r dir x y; chmod +x z")
+	var status Status
+	r.must(r.call(CallStatus, StatusRequest{Folder: r.folder, Copy: current.Copy, Limit: 2}, &status))
+	r.equal("effects", brief(status.Changes.Effects), []string{"-dir", "-x", "-y", "~z"})
 }

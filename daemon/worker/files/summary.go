@@ -2,65 +2,54 @@ package files
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/runeward/runeward/client/api"
-	"github.com/runeward/runeward/daemon/worker/git"
 	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
-// summarize shortens each list to limit, unless that is 0.
-func summarize(changes []change, limit int) api.Changes {
+// summarize finds the moves, and shortens each list to limit, unless that is 0.
+func (r *review) summarize(limit int) (api.Changes, error) {
 	summary := api.Changes{Effects: []api.Effect{}}
-	var repository api.Repository
-	for _, c := range changes {
+	if err := r.findMoves(); err != nil {
+		return summary, err
+	}
+	counts := map[api.Change]*int{api.Created: &summary.Created, api.Modified: &summary.Modified, api.Deleted: &summary.Deleted, api.Moved: &summary.Moved}
+	for _, c := range r.changes {
 		switch {
 		case c.ignored:
-			summary.Ignored = append(summary.Ignored, effectOf(c.Pair))
-		case c.part == git.Outside:
-			summary.Effects = append(summary.Effects, effectOf(c.Pair))
-		case c.part == git.Held:
-			repository.Held = append(repository.Held, c.Path)
-		case !c.Old.IsFile() && !c.New.IsFile():
-		case c.part == git.Object:
-			repository.Objects++
-		case c.part == git.Ref:
-			repository.Refs = append(repository.Refs, c.Path)
-		case c.part == git.Index:
-			repository.Index = true
-		}
-	}
-	for _, effect := range summary.Effects {
-		switch effect.Change {
-		case api.Created:
-			summary.Created++
-		case api.Deleted:
-			summary.Deleted++
-		case api.Modified:
-			summary.Modified++
+			summary.Ignored = append(summary.Ignored, r.effectOf(c))
+		case !c.inGit && !c.inMove && (!c.moved || c.source != nil):
+			effect := r.effectOf(c)
+			summary.Effects = append(summary.Effects, effect)
+			*counts[effect.Change]++
 		}
 	}
 	summary.IgnoredCount = len(summary.Ignored)
-	summary.Effects, summary.Ignored = shortenEffects(summary.Effects, limit), shortenEffects(summary.Ignored, limit)
-	if repository.Objects > 0 || repository.Index || len(repository.Refs)+len(repository.Held) > 0 {
-		repository.Refs, repository.Held = shortenPaths(repository.Refs, limit), shortenPaths(repository.Held, limit)
-		for i, path := range repository.Refs {
-			repository.Refs[i] = strings.TrimPrefix(path, ".git/")
-		}
-		summary.Repository = &repository
+	sortByPath(summary.Ignored, pathOfEffect)
+	summary.Effects, summary.Ignored = shortenEffects(summary.Effects, limit), firstOf(summary.Ignored, limit)
+	delta, err := r.repository()
+	if err == nil {
+		summary.Repository = delta.Summary(limit)
 	}
-	return summary
+	return summary, err
 }
 
-func effectOf(pair tree.Pair) api.Effect {
+func (r *review) effectOf(pair *change) api.Effect {
+	effect := api.Effect{Path: r.show(pair.Path), Change: api.Modified, Kind: kindOf(pair.side())}
 	switch {
+	case pair.source != nil:
+		effect.Change, effect.From = api.Moved, r.show(pair.source.Path)
 	case pair.Old == nil:
-		return api.Effect{Path: pair.Path, Change: api.Created, Kind: kindOf(pair.New)}
+		effect.Change = api.Created
 	case pair.New == nil:
-		return api.Effect{Path: pair.Path, Change: api.Deleted, Kind: kindOf(pair.Old)}
+		effect.Change = api.Deleted
 	}
-	effect := api.Effect{Path: pair.Path, Change: api.Modified, Kind: kindOf(pair.New)}
+	if effect.Change != api.Modified {
+		return effect
+	}
 	before, after := pair.Old.Stat.Mode&tree.Permissions, pair.New.Stat.Mode&tree.Permissions
 	if was := kindOf(pair.Old); was != effect.Kind {
 		effect.Was = was
@@ -82,30 +71,42 @@ func kindOf(node *tree.Node) api.EntryKind {
 	return api.Special
 }
 
-// shortenEffects keeps first what a reader can least afford to miss.
+// shortenEffects keeps every change of mode or type and every deletion,
+// for which a deleted directory above it may stand, however many that makes.
 func shortenEffects(effects []api.Effect, limit int) []api.Effect {
-	byPath := func(a, b api.Effect) int { return strings.Compare(a.Path, b.Path) }
-	slices.SortFunc(effects, byPath)
+	sortByPath(effects, pathOfEffect)
 	if limit <= 0 || len(effects) <= limit {
 		return effects
 	}
 	var urgent, other []api.Effect
+	removed := map[string]bool{}
 	for _, effect := range effects {
-		if effect.Change == api.Deleted || effect.Mode != "" {
+		removed[effect.Path] = effect.Change == api.Deleted || effect.Was != ""
+		if effect.Mode != "" || removed[effect.Path] && !removed[path.Dir(effect.Path)] {
 			urgent = append(urgent, effect)
 		} else if len(other) < limit {
 			other = append(other, effect)
 		}
 	}
-	kept := slices.Concat(urgent, other)[:limit]
-	slices.SortFunc(kept, byPath)
+	kept := slices.Concat(urgent, other)[:max(limit, len(urgent))]
+	sortByPath(kept, pathOfEffect)
 	return kept
+}
+
+func pathOfEffect(effect api.Effect) string { return effect.Path }
+
+func sortByPath[Item any](items []Item, pathOf func(Item) string) {
+	slices.SortFunc(items, func(a, b Item) int { return strings.Compare(pathOf(a), pathOf(b)) })
 }
 
 func shortenPaths(paths []string, limit int) []string {
 	slices.Sort(paths)
-	if limit > 0 && len(paths) > limit {
-		return paths[:limit]
+	return firstOf(paths, limit)
+}
+
+func firstOf[Item any](items []Item, limit int) []Item {
+	if limit > 0 && len(items) > limit {
+		return items[:limit]
 	}
-	return paths
+	return items
 }

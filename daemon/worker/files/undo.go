@@ -1,0 +1,71 @@
+package files
+
+import (
+	"path"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/client/wire"
+	"github.com/runeward/runeward/daemon/worker/apply"
+	"github.com/runeward/runeward/daemon/worker/git"
+	"github.com/runeward/runeward/daemon/worker/tree"
+)
+
+func (w *worker) stageUndo(daemon *wire.Conn, request UndoRequest) (staged Staged, err error) {
+	r, err := w.examine(daemon, request.Folder, request.Copy, api.Selection{})
+	if err != nil {
+		return staged, err
+	}
+	defer r.close()
+	if r.gone != nil {
+		return staged, r.gone
+	}
+	taken, err := w.readCheckpoint(request.Of)
+	if err != nil {
+		return staged, err
+	}
+	if err := r.requireUnchanged(taken.paths); err != nil {
+		return staged, err
+	}
+	checkpoint, err := w.store.Layer(request.Of)
+	if err != nil {
+		return staged, err
+	}
+	defer checkpoint.Close()
+	reversal, err := apply.OpenReversal(checkpoint, func(at string) bool { return git.Classify(at) == git.Outside })
+	if err != nil {
+		return staged, err
+	}
+	defer reversal.Close()
+	plan := reversal.Plan()
+	if len(taken.Undo) > 0 {
+		landing, done, err := w.repositories.Reverse(r.place(), taken.Undo)
+		if err != nil {
+			return staged, err
+		}
+		defer done()
+		amend(&plan, landing)
+		staged.Notes = landing.Notes
+	}
+	staged.Digest, err = r.stageIn(request.Checkpoint, plan, gitRecord{})
+	return staged, err
+}
+
+// requireUnchanged refuses to take away what the task has since built on.
+func (r *review) requireUnchanged(committed []string) error {
+	taken := map[string]bool{}
+	for _, at := range committed {
+		taken[at] = true
+	}
+	var changed []string
+	for _, c := range r.changes {
+		if c.counts() && (taken[c.Path] || c.Old == nil && taken[path.Dir(c.Path)] && path.Dir(c.Path) != tree.Top) {
+			changed = append(changed, r.show(c.Path))
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	failure := api.Errorf(api.KindConflict, "the task has changed these paths again since that commit; nothing was undone")
+	failure.Paths = changed
+	return failure.WithFix("commit or roll back those changes first")
+}
