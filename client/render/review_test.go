@@ -28,7 +28,7 @@ func TestStatusOfAReview(t *testing.T) {
 		Ruling: api.Ruling{Verdict: api.Deny, Judgements: []api.Judgement{
 			{Subject: "a", Verdict: api.Ask, Rules: []string{"links", "careful"}},
 			{Subject: "go.mod", Verdict: api.Ask, Rules: []string{"manifests"}},
-			{Subject: ".git/hooks/x", Verdict: api.Deny, Rules: []string{"git-hooks"}},
+			{Subject: ".git/hooks/x", Verdict: api.Deny, Rules: []string{"git-hooks"}, Reason: "git would run it"},
 		}},
 		Overlap: []api.Overlap{{Task: "ffff0000", Path: "main.go", Symbols: []api.Symbol{main}}},
 		Drift:   api.Drift{Repository: []string{"refs/heads/main"}},
@@ -44,6 +44,7 @@ func TestStatusOfAReview(t *testing.T) {
     … and 1 more
 policy: denied
   .git/hooks/x · denied (git-hooks)
+    git would run it
   a · waits for approval (links, careful)
   … and 1 more (manifests); `+"`runeward status 0a1b2c3d --all`"+` lists them
 overlap: task ffff0000 also changed main.go (function main)

@@ -50,6 +50,9 @@ func (p *Printer) Ruling(task api.Task, ruling api.Ruling, limit int) {
 	for _, judgement := range shown {
 		text, look := verdictText(judgement.Verdict)
 		p.styled(look, "  %s · %s (%s)", name(judgement.Subject), text, strings.Join(judgement.Rules, ", "))
+		if judgement.Reason != "" {
+			p.styled(dim, "    %s", judgement.Reason)
+		}
 	}
 	if hidden > 0 {
 		// Their rules are named, so that a flood of dull items cannot bury a grave one.
