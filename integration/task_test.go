@@ -77,3 +77,21 @@ func startWorking(s *harness.Session) *harness.Job {
 	job.AwaitOutput("under way")
 	return job
 }
+
+// commitApproved commits, approving whatever waits, and ends the test unless that succeeds.
+func commitApproved(t *testing.T, s *harness.Session, args ...string) harness.Result {
+	t.Helper()
+	return tryCommitApproved(t, s, args...).WantCode(0)
+}
+
+// tryCommitApproved returns the outcome of the approval, or of `commit --json` if that was not held.
+func tryCommitApproved(t *testing.T, s *harness.Session, args ...string) harness.Result {
+	t.Helper()
+	first := s.Run(append([]string{"commit", "--json"}, args...)...)
+	if first.Code != 3 {
+		return first
+	}
+	var held api.CommitResult
+	harness.Check(t, json.Unmarshal([]byte(first.Stdout), &held))
+	return s.Run(append([]string{"commit", "--approve", "--reviewed", held.Digest}, args...)...)
+}
