@@ -26,7 +26,7 @@ func TestStatusOfAReview(t *testing.T) {
 			{Path: "main.go", Symbols: []api.Symbol{{Change: api.Created, Kind: "top level"}, main, {Change: api.Deleted, Kind: "type", Name: "T"}}},
 		},
 		Ruling: api.Ruling{Verdict: api.Deny, Judgements: []api.Judgement{
-			{Subject: "a", Verdict: api.Ask, Rules: []string{"links", "careful"}},
+			{Subject: "a", Verdict: api.Ask, Rules: []string{"links", "careful"}, Reason: "git would run it"},
 			{Subject: "go.mod", Verdict: api.Ask, Rules: []string{"manifests"}},
 			{Subject: ".git/hooks/x", Verdict: api.Deny, Rules: []string{"git-hooks"}, Reason: "git would run it"},
 		}},

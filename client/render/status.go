@@ -47,10 +47,12 @@ func (p *Printer) Ruling(task api.Task, ruling api.Ruling, limit int) {
 		}
 	}
 	shown, hidden := shorten(held, limit)
+	explained := map[string]bool{"": true}
 	for _, judgement := range shown {
 		text, look := verdictText(judgement.Verdict)
 		p.styled(look, "  %s · %s (%s)", name(judgement.Subject), text, strings.Join(judgement.Rules, ", "))
-		if judgement.Reason != "" {
+		if !explained[judgement.Reason] {
+			explained[judgement.Reason] = true
 			p.styled(dim, "    %s", judgement.Reason)
 		}
 	}
