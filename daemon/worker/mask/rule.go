@@ -1,0 +1,50 @@
+package mask
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// randomLength is how long a value must be to pass for a secret by its looks alone.
+const randomLength = 20
+
+var (
+	secretKey   = lazyRegexp(`KEY|SECRET|TOKEN|PASS|PWD|AUTH($|[^O]|O[^R]|ORI)|CREDENTIAL|PRIVATE|SIGNATURE|DSN|SALT|COOKIE|SESSION`)
+	numberKey   = lazyRegexp(`PASS|PWD|PIN($|_)`)
+	pathKey     = lazyRegexp(`(PATH|FILE|DIR|SOCK|HOME|PWD)$`)
+	displayKey  = lazyRegexp(`^(PS[0-4]|R?PROMPT|\w+_COLORS|LESS_TERMCAP_\w+)$`)
+	harmless    = lazyRegexp(`^(?i:true|false|yes|no|on|off)?$`)
+	smallNumber = lazyRegexp(`^\d{1,7}$`)
+	reference   = lazyRegexp(`\$(\d|[A-Za-z_]\w*|\{\w+\})`)
+	searchPath  = lazyRegexp(`^(?:(?:[/~]|\.\.?/|\.|\$\{?[A-Za-z_])[^:\s]*|:)+$`)
+	plainURL    = lazyRegexp(`^(?:[a-z]+://[a-z0-9.-]+(?::\d+)?(?:/[a-z0-9._-]{0,19})*(?:[,|]|$))+(?:direct|off)?$`)
+	urlPassword = lazyRegexp(`://[^/\s:@]*:([^\s@]+)@`)
+)
+
+// IsSecret judges the value, without its quotes, that a file gives to a key.
+func IsSecret(key, value string) bool {
+	key = strings.ToUpper(key)
+	switch {
+	case harmless().MatchString(value):
+		return false
+	case smallNumber().MatchString(value):
+		return numberKey().MatchString(key)
+	case urlPassword().MatchString(value):
+		return true
+	case secretKey().MatchString(key):
+		// A password may well start with a slash.
+		isPath := strings.HasPrefix(value, "~/") || strings.HasPrefix(value, "$HOME/") || pathKey().MatchString(key)
+		return !isPath || !searchPath().MatchString(value)
+	case searchPath().MatchString(value) || plainURL().MatchString(value) || displayKey().MatchString(key):
+		return false
+	}
+	return len(value) >= randomLength && !strings.ContainsFunc(value, unicode.IsSpace) && classes(value) >= 3
+}
+
+// classes counts which of lower case, upper case, digits and symbols occur.
+func classes(value string) int {
+	isSymbol := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	all := []func(rune) bool{unicode.IsLower, unicode.IsUpper, unicode.IsDigit, isSymbol}
+	return len(slices.DeleteFunc(all, func(is func(rune) bool) bool { return !strings.ContainsFunc(value, is) }))
+}
