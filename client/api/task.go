@@ -48,6 +48,8 @@ type NewRequest struct {
 type NewResult struct {
 	Task    Task      `json:"task"`
 	Skipped []Skipped `json:"skipped,omitempty"`
+	// Suggestions are directories that the owner may want to reveal.
+	Suggestions []Suggestion `json:"suggestions,omitempty"`
 }
 
 // Skipped is a path of the folder that the copy lacks.
