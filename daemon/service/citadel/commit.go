@@ -35,6 +35,8 @@ func (s *Service) Commit(caller Caller, request api.CommitRequest) (result api.C
 	rules, err := s.changeRules(caller, c)
 	if err != nil {
 		return result, err
+	} else if rules.unreadable != nil {
+		return result, rules.unreadable
 	}
 	var facts api.Facts
 	result.Ruling, stage.Kinds = rules.judge(facts), rules.needsKinds()

@@ -1,0 +1,73 @@
+package files
+
+import (
+	"testing"
+
+	"github.com/runeward/runeward/client/api"
+)
+
+func (r *rig) syncWith(t *task, markers bool) (*task, api.SyncResult, error) {
+	var synced Synced
+	err := r.call(CallSync, SyncRequest{RebaseRequest{CreateRequest: r.request(), Copy: t.Copy}, markers}, &synced)
+	if err == nil {
+		t = r.open(*synced.Built)
+	}
+	return t, synced.Result, err
+}
+
+func TestSyncCombinesBothSides(t *testing.T) {
+	r := newRig(t)
+	r.run(r.folder.Path, "seq 9 >both; seq 9 >script; mkdir gone; touch gone/a gone/b; echo '*.log' >.gitignore")
+	current := r.create()
+	r.run(current.dir, "sed -i 1d both; chmod +x script; rm -r gone; mkdir made; touch made/mine; echo task >out.log")
+	r.run(r.folder.Path, "sed -i 9d both; echo 10 >>script; rm gone/a; mkdir made; touch made/theirs; echo user >out.log")
+
+	current, result, err := r.syncWith(current, false)
+	r.must(err)
+	r.equal("result", result, api.SyncResult{
+		Taken: []string{"gone/a", "made", "made/theirs"}, Merged: []api.Merge{{Path: "both"}, {Path: "script"}}, Kept: []string{"out.log"},
+	})
+	r.wantChanges(current, "~both -gone -gone/b +made/mine ~script", "+out.log")
+	r.commit(current)
+	r.equal("folder", r.run(r.folder.Path, "test -x script; cat both out.log | xargs; tail -1 script; ls made | xargs"), "2 3 4 5 6 7 8 user\n10\nmine theirs")
+}
+
+func TestConflictsCancelASyncOrAreMarked(t *testing.T) {
+	for name, c := range map[string]struct{ task, user, path, inCopy string }{
+		"lines":            {"echo task >d/f", "echo user >d/f", "d/f", "grep -q task d/f; grep -q user d/f"},
+		"binary":           {`printf 'task\0' >d/f`, `printf 'user\0' >d/f`, "d/f", "grep -q task d/f; grep -q user d/f.runeward-folder"},
+		"created":          {"echo task >new", "echo user >new", "new", "grep -q task new; grep -q user new"},
+		"task deleted":     {"rm d/f", "echo user >d/f", "d/f", "test ! -e d/f; grep -q user d/f.runeward-folder"},
+		"directory gained": {"rm -r d", "echo user >d/g", "d", "test ! -e d; grep -q user d.runeward-folder/g"},
+		"type":             {"echo task >d/g", "rm -r d; echo user >d", "d", "grep -q task d/g; grep -q user d.runeward-folder"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.run(r.folder.Path, "mkdir d; echo old >d/f")
+			current := r.create()
+			r.run(current.dir, c.task)
+			r.run(r.folder.Path, c.user)
+			_, _, err := r.syncWith(current, false)
+			r.wantError(err, api.KindConflict, "["+c.path+"]")
+
+			current, result, err := r.syncWith(current, true)
+			r.must(err)
+			r.equal("marked", result.Marked[0].Path, c.path)
+			r.run(current.dir, c.inCopy)
+			request := StageRequest{CommitRef: CommitRef{Folder: r.folder, Checkpoint: "unused"}, Copy: current.Copy, Marked: []string{c.path}}
+			r.wantError(r.call(CallStage, request, nil), api.KindConflict, "not settled")
+		})
+	}
+}
+
+func TestCopyOfALinkedWorktreeHoldsItsGitDirectoryAlone(t *testing.T) {
+	r := newRig(t)
+	top := r.folder.Path
+	r.run(top, "mkdir main private; cd main; echo '*.log' >.gitignore; "+initRepository+"; git worktree add -q ../linked")
+	r.folder.Path = top + "/linked"
+	current := r.create()
+	r.equal("span", current.Copy.Span, Span{Top: top, WorkTree: "linked", CommonDir: "main/.git", GitDir: "main/.git/worktrees/linked"})
+	r.equal("trees", r.run(current.dir, "ls -A . main | xargs"), ".: linked main main: .git")
+	r.run(current.dir+"/linked", "touch new out.log")
+	r.wantChanges(current, "+new", "+out.log")
+}
