@@ -4,6 +4,8 @@
 // directory on the folder's own file system, and is one rename between slot and
 // path, so whatever it displaces lands in the slot.
 //
+// An undo is such a commit too, from one checkpoint into another; see [Reversal].
+//
 // Invariants:
 //   - The journal in the checkpoint enters a phase only when all that the phase
 //     claims is on disk. Until it says installed, recovery goes back.
@@ -11,6 +13,7 @@
 //     depends neither on inode numbers nor on which renames a power cut spared.
 //   - An entry is destroyed only if it is what was staged, or if its like is in
 //     the folder or the checkpoint. Anything else is kept beside its path.
+//   - A lock of git's is removed only if its content names this commit.
 //   - No look-up follows a symlink or crosses a mount.
 //   - Deferred calls only close descriptors, so a panic leaves what a crash would.
 //
@@ -41,7 +44,7 @@ type Tree interface {
 
 // Plan says what to commit.
 type Plan struct {
-	// Base is the ancestor, and Copy is what the task has now.
+	// Base is the ancestor, and Copy is what the task has now. Nil is empty.
 	Base, Copy Tree
 	// Paths lists every differing path to commit, with the descendants of created
 	// and deleted directories. What it omits is not committed.
@@ -61,7 +64,10 @@ type Plan struct {
 	// Locks are git's lock files, such as .git/index.lock, to hold during the install.
 	Locks []string
 	// StageIn is the directory in which the staging directory is made. Empty is the root.
+	// The rest of the root need only be searchable: changes lie in StageIn or in a git directory.
 	StageIn string
+
+	reversal *Reversal
 }
 
 // Outcome is how a commit ended.
@@ -87,7 +93,8 @@ func IsStaging(name string) bool {
 	return ok && len(id) == stagingDigits && strings.Trim(id, "0123456789abcdef") == ""
 }
 
-// Committed returns the Plan.Paths of an applied commit.
+// Committed returns the sorted paths of an applied commit: Plan.Paths, those of
+// the amendments with all that differs beneath them, and a reversal's.
 func Committed(checkpoint *os.File) ([]string, error) {
 	j, err := openJournal(checkpoint)
 	if err != nil {
@@ -105,11 +112,11 @@ type commit struct {
 	*journal
 	folder, checkpoint *node
 	staging, slots     *node // nil while they do not exist
-	owner              uint32
+	owner, group       uint32
 }
 
 func attach(folder, checkpoint *os.File, j *journal) (c *commit, err error) {
-	c = &commit{journal: j, owner: uint32(os.Geteuid())}
+	c = &commit{journal: j, owner: uint32(os.Geteuid()), group: uint32(os.Getegid())}
 	if c.folder, err = newRoot(int(folder.Fd())); err != nil {
 		return nil, err
 	}

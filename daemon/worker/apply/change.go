@@ -30,7 +30,7 @@ type change struct {
 }
 
 func rankOf(at string) rank {
-	switch git.Classify(at) {
+	switch partOf(at) {
 	case git.Object:
 		return rankObject
 	case git.Index:
@@ -47,6 +47,17 @@ func sortChanges(changes []*change) {
 	slices.SortStableFunc(changes, func(a, b *change) int {
 		return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(path.Dir(a.Path), path.Dir(b.Path)))
 	})
+}
+
+// renamedBy returns the paths that changes swap as a whole.
+func renamedBy(changes []*change) pathSet {
+	renamed := pathSet{}
+	for _, ch := range changes {
+		if ch.Rank != rankMode {
+			renamed[ch.Path] = true
+		}
+	}
+	return renamed
 }
 
 func (ch *change) slotName() string { return strconv.Itoa(ch.Slot) }
@@ -106,5 +117,5 @@ func (c *commit) flushChanges() error {
 	for _, kept := range c.kept {
 		dirs = append(dirs, path.Dir(kept))
 	}
-	return c.slots.flush(c.folder, dirs)
+	return flush(c.folder, dirs, c.slots.syncfs)
 }

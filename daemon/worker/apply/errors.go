@@ -27,16 +27,14 @@ func isGone(err error) bool {
 	return isAny(err, unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.EXDEV)
 }
 
-// Conflict is the error for paths that the folder and the task have both changed.
-func Conflict(paths ...string) error {
-	slices.Sort(paths)
-	paths = slices.Compact(paths)
-	err := api.Errorf(api.KindConflict, "%q changed in the folder too; nothing was committed", paths[0])
-	if len(paths) > 1 {
-		err = api.Errorf(api.KindConflict, "%d paths changed in the folder too; nothing was committed", len(paths))
-	}
-	err.Paths = paths
-	return err.WithFix("make the folder and the task agree there, or roll the task back")
+func errDevice(at string) error {
+	return api.Errorf(api.KindRequest, "%q is a device, which a commit cannot make or keep", at).
+		WithFix("remove it, or take that change back in the task")
+}
+
+func errOutOfReach(at string) error {
+	return api.Errorf(api.KindRequest, "%q lies neither in the folder nor in its git directory", at).
+		WithFix("take that change back in the task")
 }
 
 func errOtherFolder() error {

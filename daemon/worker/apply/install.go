@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -44,14 +45,33 @@ func (c *commit) install() error {
 		return err
 	}
 	if c.slots == nil {
-		return api.Errorf(api.KindEnvironment, "%s was removed from the folder during the commit; nothing was committed", c.stagingName).
+		return api.Errorf(api.KindEnvironment, "%s was removed from the folder during the commit; nothing was committed", c.stagingPath()).
 			WithFix("commit again")
 	}
+	err := c.lock()
+	if err == nil {
+		err = c.checkGuards(c.guards)
+	}
+	if err == nil {
+		err = c.installOrReverse()
+	} else if failure := c.log(record{Phase: phaseDecided}); failure != nil {
+		return failure
+	}
+	if c.phase != phaseInstalling {
+		_ = c.unlock() // Settle reports a lock that stays
+	}
+	return err
+}
+
+func (c *commit) installOrReverse() error {
 	if err := c.log(record{Phase: phaseInstalling}); err != nil {
 		return err
 	}
 	step("commit-starting")
-	err := c.eachChange(c.changes, c.installChange)
+	err := c.installByRank()
+	if err == nil {
+		err = c.checkGuards(c.guards) // for writers that take no lock
+	}
 	if err == nil {
 		err = c.flushChanges()
 	}
@@ -69,12 +89,30 @@ func (c *commit) install() error {
 	return nil
 }
 
+// installByRank checks all that one rank has displaced before it starts on the next.
+func (c *commit) installByRank() error {
+	for rest := c.changes; len(rest) > 0; {
+		size := slices.IndexFunc(rest, func(ch *change) bool { return ch.Rank != rest[0].Rank })
+		if size < 0 {
+			size = len(rest)
+		}
+		if err := c.eachChange(rest[:size], c.installChange); err != nil {
+			return err
+		}
+		if err := c.judgeDisplaced(rest[:size]); err != nil {
+			return err
+		}
+		rest = rest[size:]
+	}
+	return nil
+}
+
 func (c *commit) installChange(ch *change, dir *node) error {
 	switch {
 	case dir == nil:
-		return Conflict(ch.Path)
+		return c.refuse(c.conflictAt(ch.Path, parentGone))
 	case ch.Rank == rankMode:
-		return installMode(ch, dir)
+		return c.installMode(ch, dir)
 	}
 	slot, target := c.slotOf(ch), place{dir, path.Base(ch.Path)}
 	var err error
@@ -92,20 +130,42 @@ func (c *commit) installChange(ch *change, dir *node) error {
 		return err
 	}
 	step("commit-installing")
-	changed, err := c.checkDisplaced(ch, nothingAdded)
-	switch {
-	case err != nil || len(changed) == 0:
-		return err
-	case git.Classify(ch.Path) != git.Log:
-		return Conflict(changed...)
-	}
-	c.skipped = append(c.skipped, ch.Slot)
-	return c.reverseChange(ch, dir)
+	return nil
 }
 
-func installMode(ch *change, dir *node) error {
+// judgeDisplaced refuses if changes have displaced anything unexpected. A git log is just put back.
+func (c *commit) judgeDisplaced(changes []*change) error {
+	var conflicts []api.Conflict
+	var logs []*change
+	err := c.eachAltered(changes, nothingAdded, func(ch *change, altered []string) {
+		if partOf(ch.Path) == git.Log {
+			logs, c.skipped = append(logs, ch), append(c.skipped, ch.Slot)
+			return
+		}
+		known := map[string]bool{}
+		for _, e := range ch.Old {
+			known[e.Path] = true
+		}
+		for _, at := range altered {
+			how := folderAdded
+			if known[at] {
+				how = clashOver(true, at == "." && len(ch.New) > 0)
+			}
+			conflicts = append(conflicts, c.conflictAt(join(ch.Path, at), how))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if len(conflicts) > 0 {
+		return c.refuse(conflicts...)
+	}
+	return c.eachChange(logs, c.reverseChange)
+}
+
+func (c *commit) installMode(ch *change, dir *node) error {
 	if dir.stat.Mode != ch.Old[0].Mode && dir.stat.Mode != ch.New[0].Mode {
-		return Conflict(ch.Path)
+		return c.refuse(c.conflictAt(ch.Path, bothChanged))
 	}
 	err := dir.chmod(ch.New[0].Mode)
 	step("commit-installing")
@@ -119,20 +179,39 @@ func (c *commit) skipIfNeedless(ch *change, target place) error {
 	case err != nil:
 		return err
 	case same, !taken && len(ch.New) == 0:
-	case git.Classify(ch.Path) == git.Log:
+	case partOf(ch.Path) == git.Log:
 	case taken && ch.Rank == rankObject && !isDir(ch.New[0].Mode):
+	case taken:
+		return c.refuse(c.conflictAt(ch.Path, clashOver(len(ch.Old) > 0, len(ch.New) > 0)))
 	default:
-		return Conflict(ch.Path)
+		return c.refuse(c.conflictAt(ch.Path, folderDeleted))
 	}
 	c.skipped = append(c.skipped, ch.Slot)
 	return nil
 }
 
-// checkDisplaced lists the paths that have changed in what ch has displaced.
-func (c *commit) checkDisplaced(ch *change, r rigour) ([]string, error) {
-	if len(ch.Old) == 0 {
-		return nil, nil
+// eachAltered visits the changes whose displaced entries are not as expected, with where in them.
+func (c *commit) eachAltered(changes []*change, r rigour, visit func(ch *change, altered []string)) error {
+	changes = slices.DeleteFunc(c.made(changes), func(ch *change) bool { return ch.Rank == rankMode || len(ch.Old) == 0 })
+	passed := make([]bool, len(changes))
+	err := inParallel(len(changes), func(i int) error {
+		passed[i] = c.displacedPlainly(changes[i], r)
+		return nil
+	})
+	for i := 0; i < len(changes) && err == nil; i++ {
+		if passed[i] {
+			continue
+		}
+		var altered []string
+		if altered, err = c.checkDisplaced(changes[i], r); len(altered) > 0 {
+			visit(changes[i], altered)
+		}
 	}
+	return err
+}
+
+// checkDisplaced lists the paths that have changed within what ch has displaced.
+func (c *commit) checkDisplaced(ch *change, r rigour) ([]string, error) {
 	displaced, err := c.slotOf(ch).find()
 	if displaced == nil {
 		return nil, err
@@ -146,9 +225,6 @@ func (c *commit) checkDisplaced(ch *change, r rigour) ([]string, error) {
 	refreshed, indexErr := c.isRefreshedIndex(ch, displaced)
 	if err := errors.Join(err, indexErr); err != nil || likeCopy || refreshed {
 		return nil, err
-	}
-	for i, at := range changed {
-		changed[i] = join(ch.Path, at)
 	}
 	return changed, nil
 }

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 
 	"github.com/fxamacker/cbor/v2"
 	"golang.org/x/sys/unix"
@@ -42,7 +44,11 @@ type record struct {
 	Version int               `cbor:"version,omitempty"`
 	Phase   phase             `cbor:"phase,omitempty"`
 	Folder  string            `cbor:"folder,omitempty"`  // see identify
-	Staging string            `cbor:"staging,omitempty"` // its name in the folder
+	Staging string            `cbor:"staging,omitempty"` // its name
+	StageIn string            `cbor:"in,omitempty"`      // the directory that has it
+	Undo    bool              `cbor:"undo,omitempty"`
+	Locks   []string          `cbor:"locks,omitempty"` // sorted; any of them may be held from now on
+	Guards  []guard           `cbor:"guards,omitempty"`
 	Paths   []string          `cbor:"paths,omitempty"`
 	Changes []*change         `cbor:"changes,omitempty"` // in the order of installation
 	Stamps  map[string]string `cbor:"stamps,omitempty"`  // see stampRepository
@@ -61,6 +67,10 @@ type journal struct {
 	applied     bool
 	folderID    string
 	stagingName string
+	stageIn     string
+	undoing     bool
+	locks       []string
+	guards      []guard
 	paths       []string
 	changes     []*change
 	stamps      map[string]string
@@ -84,6 +94,17 @@ func openJournal(checkpoint *os.File) (*journal, error) {
 }
 
 func (j *journal) close() { _ = j.file.Close() }
+
+func (j *journal) stagingPath() string { return join(j.stageIn, j.stagingName) }
+
+// made returns a copy of changes without those that proved needless.
+func (j *journal) made(changes []*change) []*change {
+	skipped := map[int]bool{}
+	for _, slot := range j.skipped {
+		skipped[slot] = true
+	}
+	return slices.DeleteFunc(slices.Clone(changes), func(ch *change) bool { return skipped[ch.Slot] })
+}
 
 func (j *journal) replay() error {
 	rest, err := io.ReadAll(j.file)
@@ -111,13 +132,13 @@ func (j *journal) replay() error {
 	return nil
 }
 
-// log returns once r is durable.
+// log returns once r is durable. The last record need not be: without it, recovery finds nothing left to do.
 func (j *journal) log(r record) error {
 	line, err := encodeRecord(r)
 	if err != nil {
 		return err
 	}
-	if _, err = j.file.WriteAt(line, j.size); err == nil {
+	if _, err = j.file.WriteAt(line, j.size); err == nil && r.Phase != phaseFinished {
 		err = j.file.Sync()
 	}
 	if err != nil {
@@ -138,9 +159,9 @@ func (j *journal) absorb(r record) {
 	j.phase = max(j.phase, r.Phase)
 	switch {
 	case r.Phase == phaseBegun:
-		j.folderID, j.stagingName = r.Folder, r.Staging
+		j.folderID, j.stagingName, j.stageIn, j.undoing = r.Folder, r.Staging, cmp.Or(r.StageIn, "."), r.Undo
 	case r.Phase == phaseStaged:
-		j.paths, j.changes, j.stamps = r.Paths, r.Changes, r.Stamps
+		j.paths, j.changes, j.stamps, j.locks, j.guards = r.Paths, r.Changes, r.Stamps, r.Locks, r.Guards
 	case r.Phase == phaseInstalled:
 		j.applied, j.skipped = true, r.Skipped
 	case r.Kept != "":

@@ -2,10 +2,7 @@ package apply
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"io"
 	"os"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,7 +13,7 @@ type entry struct {
 	Mode  uint32 `cbor:"mode"`
 	Size  int64  `cbor:"size,omitempty"`
 	Mtime int64  `cbor:"mtime,omitempty"`
-	Sum   []byte `cbor:"sum,omitempty"` // SHA-256 of the bytes or the link's target
+	Sum   []byte `cbor:"sum,omitempty"` // of the bytes or the link's target; see content.sum
 	// Loose marks what may be discarded whatever it holds by then.
 	Loose bool `cbor:"loose,omitempty"`
 }
@@ -28,21 +25,6 @@ func newEntry(path string, stat *unix.Stat_t) *entry {
 	return &entry{Path: path, Mode: stat.Mode, Size: stat.Size, Mtime: stat.Mtim.Nano()}
 }
 
-var buffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
-
-func sumFile(file *os.File) ([]byte, error) {
-	buffer := buffers.Get().(*[128 << 10]byte)
-	defer buffers.Put(buffer)
-	hash := sha256.New()
-	_, err := io.CopyBuffer(hash, io.NewSectionReader(file, 0, 1<<62), buffer[:])
-	return hash.Sum(nil), err
-}
-
-func sumText(text string) []byte {
-	sum := sha256.Sum256([]byte(text))
-	return sum[:]
-}
-
 // sumNode returns the Sum of a real entry.
 func (c *commit) sumNode(n *node) (sum []byte, err error) {
 	switch {
@@ -51,7 +33,7 @@ func (c *commit) sumNode(n *node) (sum []byte, err error) {
 		return sumText(target), err
 	case isRegular(n.stat.Mode):
 		err = c.read(n, func(file *os.File) (err error) {
-			sum, err = sumFile(file)
+			sum, err = contentOf(file, n.stat.Size).sum()
 			return err
 		})
 	}

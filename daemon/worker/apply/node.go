@@ -10,12 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	setID = unix.S_ISUID | unix.S_ISGID
-
-	// Beyond this many entries, one syncfs is cheaper than an fsync for each.
-	maxFsyncs = 24
-)
+const setID = unix.S_ISUID | unix.S_ISGID
 
 // node pins an entry of any type without opening it, so that what was
 // examined is what gets read or changed, whatever happens to its name.
@@ -43,9 +38,11 @@ func newRoot(dir int) (*node, error) {
 }
 
 // open pins the entry at a path beneath n. A symlink is pinned itself.
-func (n *node) open(path string) (*node, error) {
+func (n *node) open(path string) (*node, error) { return n.openWith(path, unix.O_PATH) }
+
+func (n *node) openWith(path string, flags uint64) (*node, error) {
 	fd, err := unix.Openat2(n.fd, path, &unix.OpenHow{
-		Flags:   unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC,
+		Flags:   flags | unix.O_NOFOLLOW | unix.O_CLOEXEC,
 		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_NO_XDEV,
 	})
 	if err != nil {
@@ -58,6 +55,21 @@ func (n *node) open(path string) (*node, error) {
 func (n *node) find(name string) (*node, error) {
 	child, err := n.open(name)
 	return child, ignore(err, unix.ENOENT)
+}
+
+// lstat describes an entry of n without pinning it.
+func (n *node) lstat(name string) (stat unix.Stat_t, err error) {
+	if err = unix.Fstatat(n.fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		err = pathError("stat", join(n.path, name), err)
+	}
+	return stat, err
+}
+
+func sameMount(a, b *node) bool {
+	var ofA, ofB unix.Statx_t
+	errA := unix.Statx(a.fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &ofA)
+	errB := unix.Statx(b.fd, "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &ofB)
+	return errA == nil && errB == nil && ofA.Mnt_id == ofB.Mnt_id
 }
 
 func (n *node) close() {
@@ -115,11 +127,20 @@ func (n *node) mkdir(name string) (*node, error) {
 
 // create makes a private file that is open for reading and writing.
 func (n *node) create(name string) (*os.File, error) {
-	fd, err := unix.Openat(n.fd, name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	file, err := n.createWith(name, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(file.fd), file.path), nil
+}
+
+// createWith is create for any permissions. The node has no stat yet.
+func (n *node) createWith(name string, permissions uint32) (*node, error) {
+	fd, err := unix.Openat(n.fd, name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, permissions)
 	if err != nil {
 		return nil, pathError("create", join(n.path, name), err)
 	}
-	return os.NewFile(uintptr(fd), join(n.path, name)), nil
+	return &node{fd: fd, path: join(n.path, name)}, nil
 }
 
 // removeAll destroys an entry of n, read-only directories included.
@@ -142,57 +163,21 @@ func (n *node) removeAll(name string) error {
 	if err != nil {
 		return err
 	}
-	for _, child := range names {
-		if err := dir.removeAll(child); err != nil {
-			return err
+	removed := make([]bool, len(names))
+	err = inParallel(len(names), func(i int) error {
+		removed[i] = unix.Unlinkat(dir.fd, names[i], 0) == nil
+		return nil
+	})
+	for i := 0; i < len(names) && err == nil; i++ {
+		if !removed[i] {
+			err = dir.removeAll(names[i])
 		}
+	}
+	if err != nil {
+		return err
 	}
 	step("commit-removing")
 	return pathError("remove", dir.path, unix.Unlinkat(n.fd, name, unix.AT_REMOVEDIR))
-}
-
-// flush makes the entries at paths beneath root durable. If they are many, or
-// one cannot be synced alone, it syncs the file system of the readable n.
-func (n *node) flush(root *node, paths []string) error {
-	slices.Sort(paths)
-	paths = slices.Compact(paths)
-	if len(paths) <= maxFsyncs {
-		var err error
-		for i := 0; i < len(paths) && err == nil; i++ {
-			err = root.fsync(paths[i])
-		}
-		// A failed write is reported once, so it must not be tried again.
-		if !isGone(err) && !isAny(err, unix.EACCES, unix.ENAMETOOLONG, unix.EINVAL) {
-			return err
-		}
-	}
-	return n.syncfs()
-}
-
-func (n *node) syncfs() error {
-	dir, err := n.reader()
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return pathError("sync", n.path, unix.Syncfs(int(dir.Fd())))
-}
-
-func (n *node) fsync(path string) error {
-	target, err := n.open(path)
-	if err != nil {
-		return err
-	}
-	defer target.close()
-	if !target.isDir() && !isRegular(target.stat.Mode) {
-		return nil // durable with its directory
-	}
-	file, err := target.reader()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
 }
 
 func isDir(mode uint32) bool     { return mode&unix.S_IFMT == unix.S_IFDIR }

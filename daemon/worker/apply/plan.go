@@ -1,9 +1,8 @@
 package apply
 
 import (
-	"bytes"
-	"io/fs"
-	"os"
+	"errors"
+	"path"
 
 	"golang.org/x/sys/unix"
 
@@ -15,32 +14,41 @@ import (
 type planner struct {
 	*commit
 	Plan
-	planned   []*change
-	sources   []source
-	conflicts []string
+	base, task *side
+	planned    []*change
+	sources    []source
+	restored   []restoration
+	conflicts  []api.Conflict
 }
 
 // source is the part of the copy that a change installs.
 type source struct {
-	change *change
-	branch *branch
-	group  uint32
-	setgid uint32 // S_ISGID if new directories inherit it
+	change     *change
+	branch     *branch
+	group      uint32
+	parentMode uint32 // of the real directory that gets it
 }
 
-// lstat returns nil for an absent path.
-func lstat(tree Tree, at string) (*unix.Stat_t, error) {
-	stat, err := tree.Lstat(at)
-	if err != nil {
-		return nil, ignore(err, fs.ErrNotExist, unix.ENOTDIR)
+func (p *planner) lookUp(b *branch) error {
+	if b.lookedUp {
+		return nil
 	}
-	return &stat, nil
+	base, errBase := p.base.find(b.path)
+	want, errWant := p.task.find(b.path)
+	if b.holdsOld && !isDir(base.mode()) {
+		base = impliedDir
+	}
+	if b.holdsNew && (!b.listed || !isDir(want.mode())) {
+		want = impliedDir
+	}
+	b.lookedUp, b.base, b.want = true, base, want
+	return errors.Join(errBase, errWant)
 }
-
-// sameMode overlooks set-id bits, which are never committed.
-func sameMode(a, b uint32) bool { return a&^setID == b&^setID }
 
 func (p *planner) planRoot(root *branch) error {
+	if err := p.findUntouched(root); err != nil {
+		return err
+	}
 	folder, err := p.resolve(".")
 	if err != nil {
 		return err
@@ -55,13 +63,7 @@ func (p *planner) planChildren(b *branch, dir *node) error {
 	}
 	return p.borrow(dir, 0o100, func() error {
 		for _, child := range b.sorted() {
-			current, err := dir.find(child.name)
-			if err != nil {
-				return err
-			}
-			err = p.planPath(child, dir, current)
-			current.close()
-			if err != nil {
+			if err := p.planChild(child, dir); err != nil {
 				return err
 			}
 		}
@@ -69,126 +71,163 @@ func (p *planner) planChildren(b *branch, dir *node) error {
 	})
 }
 
+func (p *planner) planChild(b *branch, dir *node) error {
+	if b.untouched != nil {
+		return p.add(b, dir, manifest{b.untouched.old}, b.untouched.group)
+	}
+	current, err := dir.find(b.name)
+	if err != nil {
+		return err
+	}
+	defer current.close()
+	return p.planPath(b, dir, current)
+}
+
 // planPath plans b and all beneath it. The folder has current there, or nil.
 func (p *planner) planPath(b *branch, parent, current *node) error {
-	// git gc removes the directories that it empties, so new objects bring theirs along.
-	if !b.listed && (current != nil || git.Classify(b.path) != git.Object) {
-		if current.isDir() {
-			return p.planChildren(b, current)
-		}
-		return p.planOrphans(b, current == nil)
+	if !b.listed && current.isDir() {
+		return p.planChildren(b, current)
 	}
-	base, err := lstat(p.Base, b.path)
-	if err != nil {
+	if err := p.lookUp(b); err != nil {
 		return err
 	}
-	want, err := lstat(p.Copy, b.path)
-	if err != nil {
-		return err
-	}
+	isObject := partOf(b.path) == git.Object
 	switch {
-	case current == nil && want == nil:
+	case current == nil && b.want == impliedDir && (b.base == nil || partOf(path.Dir(b.path)) != git.Outside):
+		return p.planMissingParent(b, parent)
+	// git gc removes the directories that it empties, so new objects bring theirs along.
+	case !b.listed && (current != nil || !isObject):
+		return p.planOrphans(b, current == nil)
+	case current == nil && b.want == nil:
 		return nil
-	case current.isDir() && want != nil && isDir(want.Mode):
-		if err := p.planMode(current, base, want); err != nil {
+	case current.isDir() && isDir(b.want.mode()):
+		if err := p.planMode(current, b.base, b.want); err != nil {
 			return err
 		}
 		return p.planChildren(b, current)
-	case current == nil && base != nil && git.Classify(b.path) != git.Object:
-		p.contest(b.path)
+	case current == nil && b.base != nil && !isObject:
+		p.contest(b.path, folderDeleted)
 		return p.planOrphans(b, true)
 	case current == nil:
-		return p.add(b, parent, nil, want, nil)
-	case git.Classify(b.path) == git.Object:
+		return p.add(b, parent, nil, p.groupIn(parent))
+	case isObject:
 		return nil // the folder's own refs may need it as it is
 	}
-	return p.planDisplacement(b, parent, current, base, want)
+	return p.planDisplacement(b, parent, current)
 }
 
 // contest notes that both sides changed a path. Of a git log, the folder's stays.
-func (p *planner) contest(at string) {
-	if git.Classify(at) != git.Log {
-		p.conflicts = append(p.conflicts, at)
+func (p *planner) contest(at string, how clash) {
+	if partOf(at) != git.Log {
+		p.conflicts = append(p.conflicts, p.conflictAt(at, how))
 	}
+}
+
+// planMissingParent makes a directory of git's, unless something should have been in it already.
+func (p *planner) planMissingParent(b *branch, parent *node) error {
+	err := b.walk(func(inner *branch) error {
+		err := p.lookUp(inner)
+		if inner.listed && inner.base != nil && !isDir(inner.base.mode()) && inner.want != nil &&
+			inner.want != impliedDir && partOf(inner.path) != git.Object {
+			p.contest(inner.path, folderDeleted)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return p.add(b, parent, nil, p.groupIn(parent))
 }
 
 // planOrphans handles the paths beneath b, which is not a directory in the folder.
 func (p *planner) planOrphans(b *branch, deleted bool) error {
-	for _, child := range b.children {
-		want, err := lstat(p.Copy, child.path)
-		if err != nil {
-			return err
+	return b.walk(func(inner *branch) error {
+		err := p.lookUp(inner)
+		if inner != b && inner.listed && (inner.want != nil || !deleted) {
+			p.contest(inner.path, parentGone)
 		}
-		if child.listed && (want != nil || !deleted) {
-			p.contest(child.path)
-		}
-		if err := p.planOrphans(child, deleted); err != nil {
-			return err
-		}
-	}
-	return nil
+		return err
+	})
 }
 
 // planMode handles a directory that both sides have. If both made it, the folder's mode stays.
-func (p *planner) planMode(dir *node, base, want *unix.Stat_t) error {
+func (p *planner) planMode(dir *node, base, want *version) error {
 	mode := dir.stat.Mode
 	switch {
-	case base == nil || !isDir(base.Mode) || sameMode(base.Mode, want.Mode) || sameMode(mode, want.Mode):
-	case !sameMode(mode, base.Mode):
-		p.contest(dir.path)
-	case dir.stat.Uid != p.owner:
-		return pathError("change the mode of", dir.path, unix.EPERM)
+	case !isDir(base.mode()) || base == impliedDir || want == impliedDir:
+	case sameMode(base.mode(), want.mode()) || sameMode(mode, want.mode()):
+	case !sameMode(mode, base.mode()):
+		p.contest(dir.path, bothChanged)
 	default:
-		p.planned = append(p.planned, &change{
-			Path: dir.path, Slot: len(p.planned), Rank: rankMode,
-			Old: manifest{{Path: ".", Mode: mode}},
-			New: manifest{{Path: ".", Mode: want.Mode&^setID | mode&setID}},
-		})
+		return p.addMode(dir, want.mode()&^setID|mode&setID)
 	}
 	return nil
 }
 
 // planDisplacement handles a real entry that is to be replaced or deleted.
-func (p *planner) planDisplacement(b *branch, parent, current *node, base, want *unix.Stat_t) error {
+func (p *planner) planDisplacement(b *branch, parent, current *node) error {
 	top, err := p.describe(".", current)
 	if err != nil {
 		return err
 	}
-	done, err := equals(p.Copy, b.path, want, top)
+	done, err := b.want.equals(top)
 	if err != nil || done && top.Mode&setID == 0 {
 		return err
 	}
-	s := &survey{planner: p, old: manifest{top}}
-	if err := s.compare(current, top, base); err != nil {
-		return err
-	}
+	s, err := p.survey(current, top, baseAncestor{p, b}, b.want != nil)
 	switch {
+	case err != nil:
+		return err
 	case len(s.changed) == 0:
-		return p.add(b, parent, current, want, s.old)
-	case !done && git.Classify(b.path) != git.Log:
+		return p.add(b, parent, s.old, current.stat.Gid)
+	case !done && partOf(b.path) != git.Log:
 		p.conflicts = append(p.conflicts, s.changed...)
 	}
 	return nil
 }
 
-func (p *planner) add(b *branch, parent, current *node, want *unix.Stat_t, old manifest) error {
-	if err := p.check(parent, "write to", unix.W_OK|unix.X_OK); err != nil {
-		return err
+// groupIn returns the group of an entry that is new in dir.
+func (p *planner) groupIn(dir *node) uint32 {
+	if dir.stat.Mode&unix.S_ISGID != 0 {
+		return dir.stat.Gid
 	}
-	ch := &change{Path: b.path, Slot: len(p.planned), Rank: rankOf(b.path), Old: old}
+	return p.group
+}
+
+func (p *planner) add(b *branch, parent *node, old manifest, group uint32) error {
+	ch, err := p.addRename(b.path, parent, old)
+	if err == nil && b.want != nil {
+		p.sources = append(p.sources, source{ch, b, group, parent.stat.Mode})
+	}
+	return err
+}
+
+func (p *planner) addRename(at string, parent *node, old manifest) (*change, error) {
+	if covers(at, p.stageIn) || !p.inReach(at) {
+		return nil, errOutOfReach(at)
+	}
+	ch := &change{Path: at, Slot: len(p.planned), Rank: rankOf(at), Old: old}
 	p.planned = append(p.planned, ch)
-	if want == nil {
-		return nil
+	return ch, p.check(parent, "write to", unix.W_OK|unix.X_OK)
+}
+
+func (p *planner) addMode(dir *node, mode uint32) error {
+	switch {
+	case !p.inReach(dir.path):
+		return errOutOfReach(dir.path)
+	case dir.stat.Uid != p.owner:
+		return pathError("change the mode of", dir.path, unix.EPERM)
 	}
-	from := source{change: ch, branch: b, group: uint32(os.Getegid()), setgid: parent.stat.Mode & unix.S_ISGID}
-	if current != nil {
-		from.group = current.stat.Gid
-	} else if from.setgid != 0 {
-		from.group = parent.stat.Gid
-	}
-	p.sources = append(p.sources, from)
+	p.planned = append(p.planned, &change{
+		Path: dir.path, Slot: len(p.planned), Rank: rankMode,
+		Old: manifest{{Path: ".", Mode: dir.stat.Mode}},
+		New: manifest{{Path: ".", Mode: mode}},
+	})
 	return nil
 }
+
+// inReach keeps a commit off whatever else a common ancestor holds.
+func (p *planner) inReach(at string) bool { return covers(p.stageIn, at) || partOf(at) != git.Outside }
 
 // check fails if n is someone else's and denies the access. On its own, the owner can borrow.
 func (p *planner) check(n *node, op string, access uint32) error {
@@ -204,31 +243,4 @@ func (p *planner) describe(at string, n *node) (*entry, error) {
 	var err error
 	e.Sum, err = p.sumNode(n)
 	return e, ignore(err, unix.EACCES)
-}
-
-// equals reports whether a tree's entry has the type, mode and bytes of e.
-func equals(tree Tree, at string, stat *unix.Stat_t, e *entry) (bool, error) {
-	switch {
-	case stat == nil || !sameMode(stat.Mode, e.Mode):
-		return false, nil
-	case isLink(e.Mode):
-		target, err := tree.Readlink(at)
-		return bytes.Equal(sumText(target), e.Sum), err
-	case !isRegular(e.Mode):
-		return true, nil
-	case stat.Size != e.Size:
-		return false, nil
-	}
-	file, err := tree.Open(at)
-	if err != nil {
-		return false, err
-	}
-	defer file.Close()
-	sum, err := sumFile(file)
-	return bytes.Equal(sum, e.Sum), err
-}
-
-func errDevice(at string) error {
-	return api.Errorf(api.KindRequest, "%q is a device, which a commit cannot make or keep", at).
-		WithFix("remove it, or take that change back in the task")
 }

@@ -13,6 +13,22 @@ import (
 	"github.com/runeward/runeward/daemon/worker/git"
 )
 
+// partOf is git.Classify, but takes a linked worktree's index, HEAD and logs for what
+// they are. Whether they may be committed at all is settled before a plan is made.
+func partOf(at string) git.Part {
+	part := git.Classify(at)
+	if part != git.Held {
+		return part
+	}
+	const worktrees = "/worktrees/"
+	if start := strings.LastIndex(at, worktrees); start >= 0 && git.Classify(at[:start]) != git.Outside {
+		if _, inner, ok := strings.Cut(at[start+len(worktrees):], "/"); ok {
+			return git.Classify(".git/" + inner)
+		}
+	}
+	return part
+}
+
 // sameIndex reports whether a real git index differs from another by a refresh at most.
 // One that cannot be parsed differs.
 func (c *commit) sameIndex(n *node, other io.Reader) (same bool, err error) {
@@ -32,8 +48,8 @@ func (ch *change) replacesIndex() bool {
 	return ch.Rank == rankIndex && len(ch.Old) > 0 && isRegular(ch.Old[0].Mode)
 }
 
-func (c *commit) stageBaseIndex(base Tree, ch *change) error {
-	from, err := base.Open(ch.Path)
+func (c *commit) stageBaseIndex(base *version, ch *change) error {
+	from, err := base.open()
 	if err != nil {
 		return err
 	}
@@ -75,6 +91,9 @@ func (c *commit) stampRepository(at string) (string, error) {
 	hash := sha256.New()
 	var visit func(name string, n *node) error
 	visit = func(name string, n *node) error {
+		if c.holdsLock(n.path) {
+			return nil
+		}
 		if !n.isDir() {
 			_, err := fmt.Fprintf(hash, "%q %d %d\n", n.path, n.stat.Size, n.stat.Mtim.Nano())
 			return err

@@ -106,7 +106,7 @@ func (c *commit) putBack(ch *change, slot, target place) (spare bool, err error)
 // keep moves an entry beside the path of ch, or to the top of the folder if dir is gone.
 func (c *commit) keep(from place, ch *change, dir *node) error {
 	if dir == nil {
-		return c.within(".", 0o300, func(folder *node) error { return c.keep(from, ch, folder) })
+		return c.within(c.stageIn, 0o300, func(folder *node) error { return c.keep(from, ch, folder) })
 	}
 	name := path.Base(ch.Path)
 	name = name[:min(len(name), unix.NAME_MAX-len(keptInfix)-keptDigits)]

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"slices"
@@ -47,7 +48,7 @@ func (c *commit) settle() error {
 		if c.phase == phaseInstalling || c.phase == phaseInstalled {
 			return errOtherFolder()
 		}
-		return nil // the original is whole, wherever it is
+		return c.unlock() // the original is whole, wherever it is
 	}
 	if err := c.repayOpenLoans(); err != nil {
 		return err
@@ -56,7 +57,11 @@ func (c *commit) settle() error {
 		return err
 	}
 	step("commit-settling")
-	if err := c.decide(); err != nil {
+	err := c.decide()
+	if c.phase != phaseInstalling { // git stays locked out of a half-made commit
+		err = cmp.Or(err, c.unlockDurably())
+	}
+	if err != nil {
 		return err
 	}
 	step("commit-decided")
@@ -88,18 +93,21 @@ func (c *commit) decide() error {
 // inOriginalFolder reports whether the folder is the one that was staged in.
 // A copy of it that has the staging directory will do, as recovery goes by content.
 func (c *commit) inOriginalFolder() (bool, error) {
-	id, err := identify(c.folder)
+	id, err := c.identifyFolder(c.stageIn)
+	if isGone(err) {
+		return false, nil
+	}
 	if err != nil || id == c.folderID {
 		return err == nil, err
 	}
-	staging, _ := c.folder.open(c.stagingName)
+	staging, _ := c.folder.open(c.stagingPath())
 	defer staging.close()
 	return staging.isDir(), nil
 }
 
 func (c *commit) openStaging() (err error) {
-	if c.staging, err = c.resolveDir(c.stagingName); c.staging != nil {
-		c.slots, err = c.resolveDir(join(c.stagingName, slotsDir))
+	if c.staging, err = c.resolveDir(c.stagingPath()); c.staging != nil {
+		c.slots, err = c.resolveDir(join(c.stagingPath(), slotsDir))
 	}
 	return err
 }
@@ -108,7 +116,7 @@ func (c *commit) removeStaging() error {
 	if c.staging == nil {
 		return nil
 	}
-	return c.within(".", 0o700, func(folder *node) error {
+	return c.within(c.stageIn, 0o700, func(folder *node) error {
 		if err := folder.removeAll(c.stagingName); err != nil {
 			return err
 		}
@@ -144,11 +152,7 @@ func (c *commit) decideWithoutSlots() error {
 		return err
 	}
 	return api.Errorf(api.KindEnvironment, "%s was deleted from the folder, so an interrupted commit cannot be taken back: %d of its %d changes are in place",
-		c.stagingName, made, len(c.changes)).WithFix("commit again to apply the rest")
-}
-
-func (c *commit) flushFolder() error {
-	return c.within(".", 0o400, func(folder *node) error { return folder.syncfs() })
+		c.stagingPath(), made, len(c.changes)).WithFix("commit again to apply the rest")
 }
 
 // outcome leaves out kept names that a crash prevented or the user has cleared away.

@@ -1,23 +1,29 @@
 package apply
 
 import (
-	"context"
-	"errors"
-	"os"
-	"runtime"
 	"slices"
+	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
-// filler copies new entries into the slots. One goroutine walks the copy and
-// makes the directories, and hands regular files to the others.
+// maxWaitingDirs bounds the descriptors that are held for files yet to be written.
+const maxWaitingDirs = 128
+
+// filler copies new entries into the slots. It walks the copy and makes the
+// directories, and writes the regular files in parallel batches.
 type filler struct {
 	*planner
-	files  *errgroup.Group
-	failed context.Context
-	dirs   []openDir
+	files   []waitingFile
+	waiting []*node // directories that only those files still need
+	dirs    []openDir
+}
+
+type waitingFile struct {
+	from  *version
+	to    place
+	stat  *unix.Stat_t
+	entry *entry
 }
 
 // openDir is a staged directory that stays writable until its files are there.
@@ -27,46 +33,52 @@ type openDir struct {
 	entry *entry
 }
 
-// fillSlots stages all that is new, durably, and describes it in each change's New.
-func (p *planner) fillSlots() error {
+// fillSlots stages all that is new, describes it in each change's New, and returns the paths that it wrote.
+func (p *planner) fillSlots() (written []string, err error) {
 	f := &filler{planner: p}
-	f.files, f.failed = errgroup.WithContext(context.Background())
-	f.files.SetLimit(min(2*runtime.GOMAXPROCS(0), 16))
-	var err error
-	for i := 0; i < len(p.sources) && err == nil; i++ {
+	defer f.closeWaiting()
+	for i := range p.sources {
 		from := &p.sources[i]
-		err = f.fill(from, from.branch, ".", p.slotOf(from.change))
+		if err := f.fill(from, from.branch, ".", p.slotOf(from.change)); err != nil {
+			return nil, err
+		}
+		if from.change.replacesIndex() {
+			if err := p.stageBaseIndex(from.branch.base, from.change); err != nil {
+				return nil, err
+			}
+			written = append(written, join(p.staging.path, from.change.baseIndexName()))
+		}
 	}
-	if err := errors.Join(f.files.Wait(), err); err != nil {
-		return err
+	if err := f.writeFiles(); err != nil {
+		return nil, err
 	}
 	for _, dir := range slices.Backward(f.dirs) {
 		if err := f.closeDir(dir); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	written := []string{".", p.staging.path, p.slots.path}
+	if err := p.restoreSlots(); err != nil {
+		return nil, err
+	}
 	for _, ch := range p.planned {
-		if ch.replacesIndex() {
-			if err := p.stageBaseIndex(p.Base, ch); err != nil {
-				return err
-			}
-			written = append(written, join(p.staging.path, ch.baseIndexName()))
-		}
 		if ch.Rank != rankMode {
 			for _, e := range ch.New {
 				written = append(written, join(p.slotOf(ch).path(), e.Path))
 			}
 		}
 	}
-	return p.slots.flush(p.folder, written)
+	return written, nil
 }
 
 // fill copies b, which is at the path at within its change, to a place.
-func (f *filler) fill(from *source, b *branch, at string, to place) error {
-	stat, err := lstat(f.Copy, b.path)
-	if stat == nil || f.failed.Err() != nil {
+func (f *filler) fill(from *source, b *branch, at string, to place) (err error) {
+	if err := f.lookUp(b); b.want == nil || err != nil {
 		return err // if absent, it was beneath an entry whose type has changed
+	}
+	stat := b.want.stat
+	if b.want == impliedDir { // like its parent, which keeps a shared repository shared
+		now := unix.NsecToTimespec(time.Now().UnixNano())
+		stat = unix.Stat_t{Mode: unix.S_IFDIR | 0o700 | from.parentMode&0o075, Atim: now, Mtim: now}
 	}
 	stat.Mode &^= setID
 	stat.Gid = from.group
@@ -74,22 +86,23 @@ func (f *filler) fill(from *source, b *branch, at string, to place) error {
 	from.change.New = append(from.change.New, e)
 	switch {
 	case isDir(stat.Mode):
-		stat.Mode |= from.setgid
-		f.dirs = append(f.dirs, openDir{to.path(), stat, e})
+		stat.Mode |= from.parentMode & unix.S_ISGID
+		f.dirs = append(f.dirs, openDir{to.path(), &stat, e})
 		return f.fillDir(from, b, at, to)
 	case isRegular(stat.Mode):
-		return f.startFile(b.path, stat, to, e)
+		f.files = append(f.files, waitingFile{b.want, to, &stat, e})
+		return nil
 	case isDevice(stat.Mode):
 		return errDevice(b.path)
 	}
 	var target string
 	if isLink(stat.Mode) {
-		if target, err = f.Copy.Readlink(b.path); err != nil {
+		if target, err = b.want.readlink(); err != nil {
 			return err
 		}
 		e.Sum = sumText(target)
 	}
-	return makeSpecial(to, target, stat, e)
+	return makeSpecial(to, target, &stat, e)
 }
 
 func (f *filler) fillDir(from *source, b *branch, at string, to place) error {
@@ -97,13 +110,37 @@ func (f *filler) fillDir(from *source, b *branch, at string, to place) error {
 	if err != nil {
 		return err
 	}
-	defer dir.close()
 	for _, child := range b.sorted() {
-		if err := f.fill(from, child, join(at, child.name), place{dir, child.name}); err != nil {
-			return err
+		if err = f.fill(from, child, join(at, child.name), place{dir, child.name}); err != nil {
+			break
 		}
 	}
-	return nil
+	if f.waiting = append(f.waiting, dir); err != nil || len(f.waiting) < maxWaitingDirs {
+		return err
+	}
+	return f.writeFiles()
+}
+
+func (f *filler) writeFiles() error {
+	defer f.closeWaiting()
+	files := f.files
+	f.files = nil
+	return inParallel(len(files), func(i int) error {
+		file := files[i]
+		from, err := file.from.open()
+		if err != nil {
+			return err
+		}
+		defer from.Close()
+		return makeFile(file.to, contentOf(from, file.stat.Size), file.stat, file.entry)
+	})
+}
+
+func (f *filler) closeWaiting() {
+	for _, dir := range f.waiting {
+		dir.close()
+	}
+	f.waiting = nil
 }
 
 func (f *filler) closeDir(dir openDir) error {
@@ -113,26 +150,4 @@ func (f *filler) closeDir(dir openDir) error {
 	}
 	defer n.close()
 	return n.finish(dir.stat, dir.entry)
-}
-
-func (f *filler) startFile(at string, stat *unix.Stat_t, to place, e *entry) error {
-	from, err := f.Copy.Open(at)
-	if err != nil {
-		return err
-	}
-	// The walk may have closed the directory by the time the file's turn comes.
-	dir, err := newRoot(to.dir.fd)
-	if err != nil {
-		return errors.Join(err, from.Close())
-	}
-	dir.path = to.dir.path
-	f.files.Go(func() error {
-		defer from.Close()
-		defer dir.close()
-		return makeFile(place{dir, to.name}, from, stat, e, func(staged *os.File) (err error) {
-			e.Sum, err = sumFile(staged)
-			return err
-		})
-	})
-	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -16,9 +17,9 @@ import (
 // Stage checks the plan against the folder and prepares it for [Install],
 // changing none of the user's files. The checkpoint is an empty directory.
 // The digest is the hex SHA-256 of the staged paths, modes and bytes.
-// An api.KindConflict error has all conflicting paths in its Paths.
+// An api.KindConflict error has all conflicting paths in its Paths and Conflicts.
 func Stage(folder, checkpoint *os.File, plan Plan) (digest string, err error) {
-	root, err := arrange(plan.Paths)
+	paths, err := arrange(plan)
 	if err != nil {
 		return "", err
 	}
@@ -31,7 +32,7 @@ func Stage(folder, checkpoint *os.File, plan Plan) (digest string, err error) {
 		return "", explain(err)
 	}
 	defer c.close()
-	if err := c.stage(plan, root); err != nil {
+	if err := c.stage(plan, paths); err != nil {
 		_, _ = Settle(folder, checkpoint) // the caller's own Settle reports what this one cannot clear
 		return "", explain(err)
 	}
@@ -39,20 +40,14 @@ func Stage(folder, checkpoint *os.File, plan Plan) (digest string, err error) {
 	return digestOf(c.changes), nil
 }
 
-func (c *commit) stage(plan Plan, root *branch) error {
-	if err := c.begin(); err != nil {
+func (c *commit) stage(plan Plan, paths *outline) error {
+	if err := c.begin(paths.stageIn, plan.reversal != nil); err != nil {
 		return err
 	}
 	step("commit-begun")
 	p := &planner{commit: c, Plan: plan}
-	if err := p.planRoot(root); err != nil {
-		return err
-	}
-	if len(p.conflicts) > 0 {
-		return Conflict(p.conflicts...)
-	}
-	sortChanges(p.planned)
-	stamps, err := c.stampRepositories(p.planned)
+	p.base, p.task = newSides(plan)
+	staged, err := p.planAll(paths)
 	if err != nil {
 		return err
 	}
@@ -60,22 +55,57 @@ func (c *commit) stage(plan Plan, root *branch) error {
 		return err
 	}
 	step("commit-staging")
-	if err := p.fillSlots(); err != nil {
+	slots, err := p.fillSlots()
+	if err != nil {
+		return err
+	}
+	locks, err := c.stageLocks(staged.Locks)
+	if err != nil {
+		return err
+	}
+	written := slices.Concat([]string{c.stageIn, c.staging.path, c.slots.path}, slots, locks)
+	if err := flush(c.folder, written, c.slots.syncfs); err != nil {
 		return err
 	}
 	step("commit-written")
-	if err := c.log(record{Phase: phaseStaged, Paths: plan.Paths, Changes: p.planned, Stamps: stamps}); err != nil {
+	if err := c.log(staged); err != nil {
 		return err
 	}
 	return c.reserve()
 }
 
-func (c *commit) begin() error {
-	id, err := identify(c.folder)
+// planAll returns the record of phaseStaged, whose changes have yet to get their New.
+func (p *planner) planAll(paths *outline) (staged record, err error) {
+	listed := paths.listed
+	if err = p.planRoot(paths.root); err == nil && p.reversal != nil {
+		listed = append(listed, p.reversal.Paths()...)
+		err = p.planReversal()
+	}
+	if err != nil {
+		return staged, err
+	}
+	if len(p.conflicts) > 0 {
+		return staged, p.refuse(p.conflicts...)
+	}
+	slices.Sort(listed)
+	sortChanges(p.planned)
+	renamed := renamedBy(p.planned)
+	staged = record{Phase: phaseStaged, Paths: slices.Compact(listed), Changes: p.planned, Locks: p.planLocks(renamed)}
+	if staged.Guards, err = p.planGuards(renamed); err == nil {
+		staged.Stamps, err = p.stampRepositories(p.planned)
+	}
+	return staged, err
+}
+
+func (c *commit) begin(stageIn string, undo bool) error {
+	id, err := c.identifyFolder(stageIn)
 	if err != nil {
 		return err
 	}
-	first := record{Version: journalVersion, Phase: phaseBegun, Folder: id, Staging: stagingPrefix + randomHex(stagingDigits)}
+	first := record{
+		Version: journalVersion, Phase: phaseBegun, Undo: undo,
+		Folder: id, StageIn: stageIn, Staging: stagingPrefix + randomHex(stagingDigits),
+	}
 	if err := c.log(first); err != nil {
 		return err
 	}
@@ -86,6 +116,19 @@ func randomHex(digits int) string {
 	random := make([]byte, digits/2)
 	_, _ = rand.Read(random) // it never fails
 	return hex.EncodeToString(random)
+}
+
+// identifyFolder goes by the directory that is staged in: an ancestor stays the same when that is replaced.
+func (c *commit) identifyFolder(stageIn string) (string, error) {
+	if stageIn == "." {
+		return identify(c.folder)
+	}
+	dir, err := c.folder.openWith(stageIn, unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return "", err
+	}
+	defer dir.close()
+	return identify(dir)
 }
 
 // identify tells a directory from a later one with the same inode number, by
@@ -108,7 +151,7 @@ func identify(dir *node) (string, error) {
 // renames that Install needs, so that a file system without them shows now.
 func (c *commit) makeStaging() error {
 	const gitignore, probe = ".gitignore", "probe"
-	err := c.within(".", 0o300, func(folder *node) (err error) {
+	err := c.within(c.stageIn, 0o300, func(folder *node) (err error) {
 		c.staging, err = folder.mkdir(c.stagingName)
 		return err
 	})

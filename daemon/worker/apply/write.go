@@ -8,34 +8,80 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// makeFile writes a regular file with the bytes of from and the attributes of
-// stat, and completes e. Extended attributes, and so capabilities, stay behind.
-func makeFile(to place, from *os.File, stat *unix.Stat_t, e *entry, inspect func(*os.File) error) error {
-	file, err := to.dir.create(to.name)
+// makeFile writes a regular file with the bytes of from and the attributes of stat,
+// and completes e if there is one. Extended attributes, and so capabilities, stay behind.
+func makeFile(to place, from content, stat *unix.Stat_t, e *entry) error {
+	// The mode is final at once, as slots and checkpoints lie in private directories.
+	file, err := to.dir.createWith(to.name, stat.Mode&0o777)
 	if err != nil {
 		return err
 	}
-	err = copyBytes(file, from, stat)
-	if err == nil && inspect != nil {
-		err = inspect(file)
+	if err = file.fillFrom(from, stat, e); err == nil {
+		err = file.finish(stat, e)
 	}
-	if err == nil {
-		err = (&node{fd: int(file.Fd()), path: to.path()}).finish(stat, e)
+	return errors.Join(err, pathError("write", file.path, unix.Close(file.fd)))
+}
+
+func (n *node) fillFrom(from content, stat *unix.Stat_t, e *entry) (err error) {
+	sparse := stat.Blocks*512 < stat.Size
+	if !sparse && stat.Size < blockSize {
+		buffer := buffers.Get().(*block)
+		defer buffers.Put(buffer)
+		data, err := from.readAt(buffer, 0)
+		if err != nil {
+			return err
+		}
+		if len(data) < blockSize {
+			if e != nil {
+				e.Sum = sumShort(data)
+			}
+			return n.write(data)
+		}
 	}
-	return errors.Join(err, file.Close())
+	if err = copyBytes(n.content(), from, sparse); err == nil && e != nil {
+		e.Sum, err = content{n.fd, n.path, stat.Size}.sum()
+	}
+	return err
+}
+
+func (n *node) write(data []byte) error {
+	for len(data) > 0 {
+		size, err := unix.Write(n.fd, data)
+		if err := ignore(err, unix.EINTR); err != nil {
+			return pathError("write", n.path, err)
+		}
+		data = data[max(size, 0):]
+	}
+	return nil
+}
+
+// file returns a second handle, which shares the position.
+func (c content) file() (*os.File, error) {
+	fd, err := unix.FcntlInt(uintptr(c.fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, pathError("open", c.path, err)
+	}
+	return os.NewFile(uintptr(fd), c.path), nil
 }
 
 // copyBytes keeps holes. Between files, io.Copy is copy_file_range, which
 // shares blocks where the file system can.
-func copyBytes(to, from *os.File, stat *unix.Stat_t) error {
-	if stat.Blocks*512 >= stat.Size {
+func copyBytes(target, origin content, sparse bool) error {
+	to, errTo := target.file()
+	defer to.Close()
+	from, errFrom := origin.file()
+	defer from.Close()
+	if err := errors.Join(errTo, errFrom); err != nil {
+		return err
+	}
+	if !sparse {
 		_, err := io.Copy(to, from)
 		return err
 	}
 	for end := int64(0); ; {
 		start, err := from.Seek(end, unix.SEEK_DATA)
 		if errors.Is(err, unix.ENXIO) {
-			return to.Truncate(stat.Size)
+			return to.Truncate(max(origin.size, end))
 		} else if err != nil {
 			return err
 		}
@@ -72,20 +118,27 @@ func makeSpecial(to place, target string, stat *unix.Stat_t, e *entry) error {
 	return n.finish(stat, e)
 }
 
-// finish gives a new entry the times and mode of stat, and its group where the
-// owner may. It notes in e, if there is one, what the file system made of them.
+// finish gives a new entry the times and mode of stat, and its group where the owner
+// may. A set-id bit stays only if it still names the same user or group.
+// It notes in e, if there is one, what the file system made of them.
 func (n *node) finish(stat *unix.Stat_t, e *entry) error {
-	err := unix.Fchownat(n.fd, "", -1, int(stat.Gid), unix.AT_EMPTY_PATH)
-	if err := ignore(err, unix.EPERM, unix.EINVAL); err != nil {
-		return pathError("set the group of", n.path, err)
-	}
 	if err := unix.UtimesNanoAt(n.fd, "", []unix.Timespec{stat.Atim, stat.Mtim}, unix.AT_EMPTY_PATH); err != nil {
 		return pathError("set the times of", n.path, err)
 	}
-	if isLink(stat.Mode) {
-		err = n.refresh()
-	} else {
-		err = n.chmod(stat.Mode)
+	err := n.refresh()
+	if err == nil && n.stat.Gid != stat.Gid {
+		err = ignore(unix.Fchownat(n.fd, "", -1, int(stat.Gid), unix.AT_EMPTY_PATH), unix.EPERM, unix.EINVAL)
+		err = errors.Join(pathError("set the group of", n.path, err), n.refresh())
+	}
+	mode := stat.Mode
+	if n.stat.Uid != stat.Uid {
+		mode &^= unix.S_ISUID
+	}
+	if n.stat.Gid != stat.Gid && !isDir(mode) {
+		mode &^= unix.S_ISGID
+	}
+	if err == nil && !isLink(mode) && n.stat.Mode != mode {
+		err = n.chmod(mode)
 	}
 	if e != nil {
 		e.Mode, e.Size, e.Mtime = n.stat.Mode, n.stat.Size, n.stat.Mtim.Nano()
