@@ -4,9 +4,9 @@
 // A span lies within its parent, siblings are in order and never overlap, and
 // no two spans of a file share a name. Merging relies on all three.
 //
-// The content is hostile, so its size and depth and the time spent on it are
-// bounded. Nothing is set up before its first use, since the same program
-// starts for every sandbox.
+// The content is hostile, so its size and depth, and the time and memory spent
+// on it, are bounded. Nothing is set up before its first use, since the same
+// program starts for every sandbox.
 package outline
 
 import (
@@ -47,13 +47,15 @@ type Span struct {
 }
 
 var (
-	errUnknown  = errors.New("its language is not known")
-	errTooLarge = fmt.Errorf("it is larger than %d MiB", MaxSize>>20)
-	errBinary   = errors.New("it is binary")
-	errEncoding = errors.New("it is not UTF-8")
-	errTooDeep  = errors.New("it is nested too deeply")
-	errTooSlow  = errors.New("it takes too long to parse")
-	errSyntax   = errors.New("it does not parse")
+	errUnknown   = errors.New("its language is not known")
+	errTooLarge  = fmt.Errorf("it is larger than %d MiB", MaxSize>>20)
+	errBinary    = errors.New("it is binary")
+	errEncoding  = errors.New("it is not UTF-8")
+	errTooDeep   = errors.New("it is nested too deeply")
+	errTooSlow   = errors.New("it takes too long to parse")
+	errTooHungry = errors.New("it takes too much memory to parse")
+	errParser    = errors.New("its parser failed")
+	errSyntax    = errors.New("it does not parse")
 )
 
 func syntaxErrorOnLine(line int) error { return fmt.Errorf("%w (line %d)", errSyntax, line) }
@@ -162,7 +164,7 @@ func parse(path string, content []byte) (f file, err error) {
 	// A library's bug must not end the worker, which serves all the owner's tasks.
 	defer func() {
 		if recover() != nil {
-			err = errors.New("its parser failed")
+			err = errParser
 		}
 	}()
 	if f.root.children, err = lang.symbols(f.text); err != nil {

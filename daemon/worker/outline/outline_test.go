@@ -1,6 +1,7 @@
 package outline
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -88,6 +89,23 @@ func TestReasons(t *testing.T) {
 		_, err := Parse(c.path, []byte(c.content))
 		if err == nil || err.Error() != c.want {
 			t.Errorf("%s %.40q: got %v, want %s", c.path, c.content, err, c.want)
+		}
+	}
+}
+
+// Unbounded, these overflow tree-sitter's stack, or take it gigabytes or minutes.
+func TestCostlyInputIsAbandoned(t *testing.T) {
+	for _, c := range []struct{ path, content string }{
+		{"a.js", strings.Repeat("{a:", 100_000)},
+		{"a.ts", strings.Repeat("a<b,", 10_000)},
+		{"a.py", "def a():\n 1\n" + strings.Repeat(" #\n", 300_000)},
+	} {
+		_, err := Parse(c.path, []byte(c.content))
+		if !errors.Is(err, errTooHungry) && !errors.Is(err, errTooSlow) && !errors.Is(err, errSyntax) {
+			t.Errorf("%s: got %v", c.path, err)
+		}
+		if _, err := Parse(c.path, []byte("a = 1\n")); err != nil {
+			t.Errorf("%s: the next parse fails: %v", c.path, err)
 		}
 	}
 }

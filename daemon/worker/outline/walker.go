@@ -34,14 +34,14 @@ type walker struct {
 }
 
 func treeSymbols(grammar unsafe.Pointer, declarer declarer, text []byte) ([]symbol, error) {
-	tree, err := parseTree(grammar, text)
+	root, free, err := parseTree(grammar, text)
 	if err != nil {
 		return nil, err
 	}
-	defer tree.Close()
-	w := walker{text: text, declarer: declarer, cursor: tree.Walk()}
+	defer free()
+	w := walker{text: text, declarer: declarer, cursor: root.Walk()}
 	defer w.cursor.Close()
-	symbols := w.members(tree.RootNode(), scope{})
+	symbols := w.members(root, scope{})
 	return symbols, w.err
 }
 
