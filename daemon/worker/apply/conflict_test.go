@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/client/api"
 )
 
 var conflictBase = model{"f": file("base"), "l": link("f"), "d/f": file("base"), "d/sub/g": file("base")}
@@ -76,6 +78,29 @@ func TestStageNamesAllConflictsAndComparesBytes(t *testing.T) {
 	must(t, os.Chtimes(s.folder+"/f", itemTime, itemTime)) // the base's size and mtime
 	expectConflict(t, s.stage(), "d/f", "d/x", "f", "n")
 	s.expect(s.before.with(user))
+}
+
+func TestConflictsGiveReasons(t *testing.T) {
+	for at, c := range map[string]struct {
+		task, user model
+		reason     string
+	}{
+		"f":       {model{"f": file("task")}, model{"f": file("user")}, "changed on both sides"},
+		"n":       {model{"n": file("task")}, model{"n": file("user")}, "created on both sides"},
+		"l":       {model{"l": {}}, model{"l": link("user")}, "deleted in the task, changed in the folder"},
+		"d/f":     {model{"d/f": file("task")}, model{"d/f": {}}, "changed in the task, deleted in the folder"},
+		"d/n":     {model{"d": {}}, model{"d/n": file("user")}, "the folder has this new entry in a deleted directory"},
+		"d/sub/g": {model{"d/sub/g": file("task")}, model{"d": {}}, "its directory is gone from the folder"},
+	} {
+		early, racing := newScene(t, conflictBase, c.task), newScene(t, conflictBase, c.task)
+		must(t, racing.stage())
+		early.edit(c.user)
+		racing.edit(c.user)
+		for _, err := range []error{early.stage(), racing.install()} {
+			expectReasons(t, err, map[string]string{at: c.reason})
+			equal(t, true, strings.Contains(api.AsError(err).Fix, "`runeward sync --markers`"))
+		}
+	}
 }
 
 func TestDirectoryThatBothMadeMerges(t *testing.T) {

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -237,6 +239,16 @@ func expectConflict(t tester, err error, paths ...string) {
 		t.Fatalf("got %v, want a conflict", err)
 	}
 	equal(t, paths, api.AsError(err).Paths)
+}
+
+func expectReasons(t tester, err error, want map[string]string) {
+	t.Helper()
+	expectConflict(t, err, slices.Sorted(maps.Keys(want))...)
+	got := map[string]string{}
+	for _, conflict := range api.AsError(err).Conflicts {
+		got[conflict.Path] = conflict.Reason
+	}
+	equal(t, want, got)
 }
 
 func expectError(t tester, err error, kind api.Kind, cause string) {

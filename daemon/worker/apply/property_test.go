@@ -95,36 +95,48 @@ func TestPowerLossSparesAnyRenames(t *testing.T) {
 	})
 }
 
+// scribbler is a user who writes files at random.
+type scribbler struct {
+	t       *rapid.T
+	s       *scene
+	written map[string]string // paths by content
+}
+
+func (u scribbler) write(mark string) {
+	now := snapshot(u.t, u.s.folder)
+	places := slices.DeleteFunc(now.paths(), func(at string) bool {
+		return strings.HasPrefix(at, stagingPrefix) || u.written[now[at].Data] != ""
+	})
+	at := rapid.SampledFrom(places).Draw(u.t, mark)
+	if isDir(now[at].Mode) {
+		at = path.Join(at, mark)
+	}
+	u.s.edit(model{at: file(mark)})
+	u.written[mark] = at
+}
+
+func (u scribbler) expectNothingLost() {
+	for at, it := range snapshot(u.t, u.s.folder) {
+		delete(u.written, it.Data)
+		equal(u.t, false, IsStaging(at))
+	}
+	equal(u.t, map[string]string{}, u.written)
+}
+
 // Whenever the user writes a file, its bytes are in the folder at the end.
 func TestNoEditIsLost(t *testing.T) {
 	check(t, func(t *rapid.T) {
 		s := randomScene(t)
-		written := map[string]string{}
-		scribble := func(mark string) {
-			now := snapshot(t, s.folder)
-			places := slices.DeleteFunc(now.paths(), func(at string) bool {
-				return strings.HasPrefix(at, stagingPrefix) || written[now[at].Data] != ""
-			})
-			at := rapid.SampledFrom(places).Draw(t, mark)
-			if isDir(now[at].Mode) {
-				at = path.Join(at, mark)
-			}
-			s.edit(model{at: file(mark)})
-			written[mark] = at
-		}
+		user := scribbler{t, s, map[string]string{}}
 		must(t, s.stage())
 		if rapid.Bool().Draw(t, "race") {
-			scribble("before install")
+			user.write("before install")
 		}
 		crashAt(rapid.IntRange(1, 30).Draw(t, "install"), func() { _ = s.install() })
-		scribble("after crash")
+		user.write("after crash")
 		crashAt(rapid.IntRange(1, 20).Draw(t, "settle"), func() { s.settle() })
-		scribble("after second crash")
+		user.write("after second crash")
 		s.settle()
-		for at, it := range snapshot(t, s.folder) {
-			delete(written, it.Data)
-			equal(t, false, IsStaging(at))
-		}
-		equal(t, map[string]string{}, written)
+		user.expectNothingLost()
 	})
 }
