@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
@@ -39,6 +40,7 @@ type review struct {
 	site
 	*openCopy
 	daemon *wire.Conn
+	opened time.Time
 
 	top     *os.File // the real one; nil if it is gone, or if there is no folder
 	gone    error
@@ -57,7 +59,7 @@ func (w *worker) openReview(daemon *wire.Conn, folder Folder, of Copy) (*review,
 	if err != nil {
 		return nil, err
 	}
-	r := &review{worker: w, site: site{folder, of.Span}, openCopy: layers, daemon: daemon, ignored: ignoreNothing}
+	r := &review{worker: w, site: site{folder, of.Span}, openCopy: layers, daemon: daemon, opened: time.Now(), ignored: ignoreNothing}
 	r.atClose(layers.close)
 	var dir *os.File
 	if dir, r.gone = openFolder(folder.Path); r.gone == nil {

@@ -1,13 +1,20 @@
 package files
 
 import (
+	"errors"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/worker/outline"
 	"github.com/runeward/runeward/daemon/worker/tree"
 )
+
+// outlinePatience bounds the parsing for one answer. The next goes on from there.
+const outlinePatience = 5 * time.Second
+
+var errOutOfTime = errors.New("there was no time for it; ask again")
 
 // outlineEffects says what changed inside each listed file that was modified.
 func (r *review) outlineEffects(effects []api.Effect) ([]api.Outline, error) {
@@ -36,6 +43,9 @@ func (r *review) outlineOf(pair tree.Pair) (api.Outline, error) {
 		if max(pair.Old.Stat.Size, pair.New.Stat.Size) > outline.MaxSize {
 			return api.Outline{Skipped: "it is too large"}, nil
 		}
+		if time.Since(r.opened) > outlinePatience {
+			return api.Outline{Skipped: errOutOfTime.Error()}, errOutOfTime
+		}
 		var sides [2][]byte
 		for i, node := range []*tree.Node{pair.Old, pair.New} {
 			if sides[i], err = contentOf(node); err != nil {
@@ -47,7 +57,7 @@ func (r *review) outlineOf(pair tree.Pair) (api.Outline, error) {
 		}
 		return result, nil
 	}, pair.Old, pair.New)
-	if result.Path = r.show(pair.Path); tree.Vanished(err) {
+	if result.Path = r.show(pair.Path); tree.Vanished(err) || errors.Is(err, errOutOfTime) {
 		err = nil
 	}
 	return result, err
