@@ -13,10 +13,12 @@ type conflicts struct {
 	more  int
 }
 
+func (c *conflicts) full() bool { return len(c.names) == maxNamedConflicts }
+
 func (c *conflicts) add(name string) {
 	switch {
 	case slices.Contains(c.names, name):
-	case len(c.names) < maxNamedConflicts:
+	case !c.full():
 		c.names = append(c.names, name)
 	default:
 		c.more++

@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/runeward/runeward/daemon/worker/lines"
+	"github.com/runeward/runeward/daemon/worker/outline"
 )
 
 // MaxSize is the size of the largest file that can be merged.
@@ -47,7 +48,15 @@ func Files(path string, base, task, folder []byte) Result {
 	if base == nil {
 		return wholeConflict(content, "created on both sides")
 	}
-	return byLines(content)
+	if !outline.Knows(path) {
+		return byLines(content)
+	}
+	result, err := bySymbols(path, content)
+	if err != nil {
+		result = byLines(content)
+		result.ByLines = err.Error()
+	}
+	return result
 }
 
 // wholeConflict marks every difference between the task and the folder.
