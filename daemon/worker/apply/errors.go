@@ -33,7 +33,7 @@ func errDevice(at string) error {
 }
 
 func errOutOfReach(at string) error {
-	return api.Errorf(api.KindRequest, "%q lies neither in the folder nor in its git directory", at).
+	return api.Errorf(api.KindRequest, "%q lies neither inside the folder nor in its git directory", at).
 		WithFix("take that change back in the task")
 }
 

@@ -10,11 +10,15 @@ import (
 	"time"
 )
 
-func runGit(t tester, in string, args ...string) string {
-	t.Helper()
+func gitCommand(in string, args ...string) *exec.Cmd {
 	cmd := exec.Command("git", append([]string{"-c", "safe.directory=*", "-c", "user.name=t", "-c", "user.email=t@example.test", "-c", "maintenance.auto=false"}, args...)...)
 	cmd.Dir, cmd.Env = in, []string{"GIT_CONFIG_NOSYSTEM=1", "PATH=" + os.Getenv("PATH")}
-	out, err := cmd.CombinedOutput()
+	return cmd
+}
+
+func runGit(t tester, in string, args ...string) string {
+	t.Helper()
+	out, err := gitCommand(in, args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("git %v: %v\n%s", args, err, out)
 	}
@@ -80,6 +84,21 @@ func TestRepositories(t *testing.T) {
 			equal(t, file("the folder's"), snapshot(t, s.folder)[".git/COMMIT_EDITMSG"])
 			expectTask(s)
 		}
+	})
+
+	t.Run("git is locked out, and may refresh an amended index until then", func(t *testing.T) {
+		s := fresh(t)
+		s.plan.Amendments = s.pairs(s.before, s.after, ".git")
+		s.plan.Paths, s.plan.Locks = []string{"f"}, []string{".git/index.lock", ".git/refs/heads/main.lock"}
+		must(t, s.stage())
+		must(t, os.Chtimes(s.folder+"/f", itemTime, itemTime.Add(time.Hour)))
+		s.git("update-index", "--refresh")
+		s.installUntil("commit-installed")
+		out, _ := gitCommand(s.folder, "add", "f").CombinedOutput()
+		equal(t, true, bytes.Contains(out, []byte("index.lock")))
+		equal(t, Outcome{Applied: true}, s.settle())
+		s.git("add", "f")
+		expectTask(s)
 	})
 
 	t.Run("a commit on both sides is one", func(t *testing.T) {

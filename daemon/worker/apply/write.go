@@ -67,13 +67,16 @@ func (c content) file() (*os.File, error) {
 // copyBytes keeps holes. Between files, io.Copy is copy_file_range, which
 // shares blocks where the file system can.
 func copyBytes(target, origin content, sparse bool) error {
-	to, errTo := target.file()
-	defer to.Close()
-	from, errFrom := origin.file()
-	defer from.Close()
-	if err := errors.Join(errTo, errFrom); err != nil {
+	to, err := target.file()
+	if err != nil {
 		return err
 	}
+	defer to.Close()
+	from, err := origin.file()
+	if err != nil {
+		return err
+	}
+	defer from.Close()
 	if !sparse {
 		_, err := io.Copy(to, from)
 		return err
