@@ -33,6 +33,7 @@ func newVerb() *cli.Command {
 			})
 			return show(v, result, err, func(result api.NewResult) {
 				v.stdout.NewTask(result.Task)
+				v.stdout.Suggestions(result.Task, result.Suggestions)
 				v.flush()
 				v.stderr.Skipped(result.Skipped)
 			})

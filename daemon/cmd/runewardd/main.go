@@ -12,6 +12,7 @@ import (
 	"github.com/runeward/runeward/daemon/sandbox"
 	"github.com/runeward/runeward/daemon/worker"
 	"github.com/runeward/runeward/daemon/worker/files"
+	"github.com/runeward/runeward/daemon/worker/home"
 	"github.com/runeward/runeward/daemon/worker/hostview"
 	"github.com/runeward/runeward/daemon/worker/proxy"
 )
@@ -35,6 +36,7 @@ func run() error {
 			store, scratch := worker.Resource(0), worker.Resource(1).Name()
 			handlers := files.Handlers(store, scratch)
 			maps.Copy(handlers, hostview.Handlers())
+			maps.Copy(handlers, home.Handlers())
 			return worker.Serve(handlers)
 		case string(worker.Proxy):
 			return worker.Serve(proxy.Handlers())

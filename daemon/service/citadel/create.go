@@ -29,8 +29,16 @@ func (s *Service) Create(caller Caller, request api.NewRequest) (api.NewResult, 
 	if err != nil {
 		return api.NewResult{}, err
 	}
+	var suggestions []api.Suggestion
+	var suggesting sync.WaitGroup
+	if request.Folder != "" && s.config.Load().Holes.Reveal && s.admit(a, request) == nil {
+		suggesting.Go(func() {
+			// Advice is not worth failing for.
+			_ = s.ask(caller, a, hostview.CallSuggest, s.viewRequest(a, request.Folder, request.Env, api.Holes{}), &suggestions)
+		})
+	}
 	c, skipped, err := s.create(caller, a, request)
-	if err != nil {
+	if suggesting.Wait(); err != nil {
 		return api.NewResult{}, err
 	}
 	c.mu.Lock()
@@ -40,7 +48,7 @@ func (s *Service) Create(caller Caller, request api.NewRequest) (api.NewResult, 
 	}
 	task := c.describe()
 	task.Path = c.disk.Path()
-	return api.NewResult{Task: task, Skipped: skipped}, nil
+	return api.NewResult{Task: task, Skipped: skipped, Suggestions: suggestions}, nil
 }
 
 func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*citadel, []api.Skipped, error) {
@@ -68,7 +76,7 @@ func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*ci
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := errors.Join(s.ask(caller, a, hostview.CallSeedHome, view, nil, home), home.Close()); err != nil {
+	if err := errors.Join(s.prepareHome(caller, c, plan, true), home.Close()); err != nil {
 		return nil, nil, err
 	}
 	build, err := s.boundedBuildRequest(a, source)

@@ -28,6 +28,7 @@ type room struct {
 	commands int
 	sandbox  *sandbox.Sandbox
 	shelf    *mount.Shelf
+	live     workspace.Live
 	gate     *gate
 	session  *proxy.Session // nil with no network
 	leases   []*worker.Lease
@@ -65,10 +66,12 @@ func (s *Service) viewRequest(a *account, folder string, env []string, holes api
 	}
 	delete(others, folder)
 	delete(others, "")
-	return hostview.Request{
+	view := hostview.Request{
 		Env: env, Folder: folder, Holes: holes,
 		Private: []string{s.StateDir, s.Socket}, Projects: slices.Sorted(maps.Keys(others)),
 	}
+	s.addStanding(&view, a.uid)
+	return view
 }
 
 // enterRoom returns a sandbox for one command. It needs c.mu.
@@ -77,7 +80,7 @@ func (c *citadel) enterRoom(caller Caller, wanted layout) (*room, error) {
 	if r := c.resident; shared && r != nil {
 		// An overlay goes on denying a name that it once looked up in vain.
 		outdated := r.plan.ToolStamp != wanted.plan.ToolStamp && c.running.Load() == 0
-		if r.shape == shape && !outdated && r.healthy() {
+		if r.shape == shape && !outdated && r.healthy() && r.live.Refresh() == nil {
 			r.commands++
 			return r, nil
 		}
@@ -110,6 +113,11 @@ func (c *citadel) enterRoom(caller Caller, wanted layout) (*room, error) {
 
 func (c *citadel) buildRoom(caller Caller, r *room, wanted layout) error {
 	s, owner := c.service, c.account.owner(caller.User)
+	if standing := wanted.plan.Standing; len(standing) > 0 {
+		if err := s.Chronicle.Record(c.event(caller, "sandbox", "reveal", "reveal", strings.Join(standing, "\n"))); err != nil {
+			return errUnrecorded("nothing ran", err)
+		}
+	}
 	// Every command ends with a report, so an awake task keeps its files worker.
 	lease, err := s.filesWorker(caller, c.account)
 	if err != nil {
@@ -138,6 +146,13 @@ func (c *citadel) furnish(caller Caller, r *room, wanted layout) (mount.View, []
 	if err := c.disk.Mount(owner, c.record().Copy); err != nil {
 		return mount.View{}, nil, err
 	}
+	// A sandbox must not write to the home while an apply is open.
+	if _, err := c.service.settleHome(caller, c); err != nil {
+		return mount.View{}, nil, err
+	}
+	if err := c.service.prepareHome(caller, c, plan, len(c.rooms) == 1); err != nil {
+		caller.notice("the settings in the task's home may be out of date: %v", err)
+	}
 	var indexes []int
 	opened, err := c.service.askForFiles(caller, c.account, hostview.CallOpen, plan.Mounts, &indexes)
 	if err != nil {
@@ -157,6 +172,9 @@ func (c *citadel) furnish(caller Caller, r *room, wanted layout) (mount.View, []
 	}
 	view, writable, err := c.disk.Furnish(furnishing)
 	view.Links, view.Hidden, view.Etc = plan.Links, plan.Hidden, c.etcFiles(owner.Inside(), plan)
+	if err == nil {
+		r.live, err = workspace.KeepLive(view, plan.Standing)
+	}
 	return view, writable, err
 }
 
@@ -221,6 +239,7 @@ func (c *citadel) closeRoom(r *room) error {
 	for _, lease := range r.leases {
 		lease.Release()
 	}
+	r.live.Close()
 	c.clearHoles(r)
 	return errors.Join(append(errs, r.shelf.Close())...)
 }

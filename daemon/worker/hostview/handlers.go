@@ -13,24 +13,13 @@ import (
 func Handlers() map[string]wire.Handler {
 	planner, finder := &planner{}, &registryFinder{timeout: toolTimeout}
 	return map[string]wire.Handler{
-		CallPlan:       wire.Handle(func(_ *wire.Conn, request Request) (Plan, error) { return planner.plan(request) }),
-		CallRegistries: wire.Handle(func(_ *wire.Conn, request Request) ([]Registry, error) { return finder.find(request), nil }),
-		CallCharters:   wire.Handle(func(_ *wire.Conn, folder string) ([]api.CharterFile, error) { return readTaskCharters(folder) }),
-		CallOpen:       handleOpen,
-		CallSeedHome:   handleSeedHome,
+		CallPlan:          wire.Handle(func(_ *wire.Conn, request Request) (Plan, error) { return planner.plan(request) }),
+		CallRegistries:    wire.Handle(func(_ *wire.Conn, request Request) ([]Registry, error) { return finder.find(request), nil }),
+		CallCharters:      wire.Handle(func(_ *wire.Conn, folder string) ([]api.CharterFile, error) { return readTaskCharters(folder) }),
+		CallOpen:          handleOpen,
+		CallSuggest:       wire.Handle(func(_ *wire.Conn, request Request) ([]api.Suggestion, error) { return suggest(request), nil }),
+		CallCheckRevealed: wire.Handle(func(_ *wire.Conn, request Request) (any, error) { return nil, checkRevealed(request) }),
 	}
-}
-
-func handleSeedHome(_ *wire.Conn, message *wire.Message) (any, []*os.File, error) {
-	defer message.Close()
-	var request Request
-	if err := message.Decode(&request); err != nil {
-		return nil, nil, err
-	}
-	if len(message.Files) != 1 {
-		return nil, nil, errors.New("seeding a home takes one descriptor")
-	}
-	return nil, nil, seedHome(request, message.Files[0])
 }
 
 func handleOpen(_ *wire.Conn, message *wire.Message) (any, []*os.File, error) {

@@ -11,9 +11,10 @@ import (
 // maxHidden bounds the covers, each of which is a mount.
 const maxHidden = 500
 
-func (c *caller) movedSecrets() []string {
+// movedPaths reads a table whose entries start at a variable, and leaves out those whose variable is unset.
+func (c *caller) movedPaths(table string) []string {
 	var paths []string
-	for entry := range strings.FieldsSeq(movedSecrets) {
+	for entry := range strings.FieldsSeq(table) {
 		if variable, rest, _ := strings.Cut(entry, "/"); c.pathIn(variable) != "" {
 			paths = append(paths, filepath.Join(c.pathIn(variable), rest))
 		}

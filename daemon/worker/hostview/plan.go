@@ -18,7 +18,7 @@ type planner struct {
 
 func (p *planner) plan(request Request) (plan Plan, err error) {
 	if request.Holes.NoSandbox {
-		request.Holes = api.Holes{}
+		request.Holes, request.Revealed, request.Tools = api.Holes{}, nil, nil
 	}
 	key := planKey(request)
 	plan, ok := p.plans.get(key)
@@ -47,6 +47,7 @@ func planKey(request Request) string {
 	}
 	holes := request.Holes
 	fmt.Fprintf(&key, "%q", [][]string{{request.Folder}, request.Private, request.Projects, holes.AllowWrite, holes.Reveal, holes.Hide, holes.PassEnv})
+	fmt.Fprintf(&key, "%q %q %t", request.Revealed, request.Tools, request.RevealForbidden)
 	return key.String()
 }
 
@@ -66,6 +67,7 @@ type view struct {
 	ownHides []string // the same, as spelt in the home
 
 	mounts    []mount
+	standing  []string
 	links     []link
 	doubts    []string // settings files to hide if they hold a credential
 	notices   []string
@@ -80,7 +82,7 @@ func newView(request Request) *view {
 	v.private = v.realPaths(request.Private)
 	// A task on the home does not take the toolchains from all others.
 	v.projects = slices.DeleteFunc(v.realPaths(request.Projects), func(dir string) bool { return within(v.realHome, dir) })
-	v.secrets = v.realPaths(slices.Concat(v.everyPath(userSecrets), v.movedSecrets(), v.hostPaths(systemSecrets)))
+	v.secrets = v.realPaths(slices.Concat(v.everyPath(userSecrets), v.movedPaths(movedSecrets), v.hostPaths(systemSecrets)))
 	v.personal = v.realPaths(v.everyPath(personalDirs))
 	// These hardly ever move, so a kept plan need not check them.
 	v.broad = v.apart().realPaths(slices.Concat(v.everyPath(broadDirs), filepath.SplitList(v.env["GOPATH"]), systemDirList()))
@@ -106,14 +108,17 @@ func (v *view) plan() (plan Plan, err error) {
 	if err := v.applyHoles(); err != nil {
 		return plan, err
 	}
+	v.showRevealed()
 	v.showRepository()
 	v.showTools()
+	v.showAddedTools()
 	plan = Plan{User: cmp.Or(account().Username, v.env["USER"], "user"), Home: v.realHome, GitConfig: v.systemGitConfig()}
 	plan.Mounts, plan.Links = v.finishMounts(), v.finishLinks()
-	plan.ToolStamp = v.toolStamp
+	plan.ToolStamp, plan.Standing = v.toolStamp, v.standing
 	if plan.Hidden, err = v.hidden(); err != nil {
 		return plan, err
 	}
+	plan.Consulted = formatEnv(v.env)
 	plan.Env, err = v.environment()
 	slices.Sort(v.notices)
 	plan.Notices = slices.Compact(v.notices)

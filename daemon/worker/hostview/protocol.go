@@ -18,8 +18,10 @@ const (
 	// as []int, with an O_PATH descriptor for each. An optional mount that has
 	// vanished is left out.
 	CallOpen = "open-view"
-	// CallSeedHome takes a Request and the descriptor of a task's new, empty home.
-	CallSeedHome = "seed-home"
+	// CallCheckRevealed takes a Request and fails unless all of its Revealed may be shown.
+	CallCheckRevealed = "check-revealed"
+	// CallSuggest takes a Request and returns []api.Suggestion.
+	CallSuggest = "suggest-reveals"
 	// CallCharters takes a folder's path and returns its [Plan.TaskCharters].
 	CallCharters = "task-charters"
 	// CallRegistries takes a Request and returns []Registry.
@@ -35,6 +37,10 @@ type Request struct {
 	Private []string
 	// Projects, the folders of other tasks, are private unless a hole names them.
 	Projects []string
+	// Revealed and Tools are the directories that the owner has stored for the
+	// folder and for all tasks. One that is no longer fit is left out, with a notice.
+	Revealed, Tools []string
+	RevealForbidden bool
 }
 
 // Access says what becomes of a sandbox's writes to a mount.
@@ -59,9 +65,13 @@ type Mount struct {
 type Plan struct {
 	User, Home string   // Home is free of symlinks
 	Env        []string // the sandbox's environment, less RUNEWARD_TASK
+	// Consulted is the part of the caller's environment that this package reads. It stays outside.
+	Consulted []string
 	// Mounts lists parents first. One may be an ancestor of the folder, so the
 	// copy is mounted after them.
 	Mounts []Mount
+	// Standing lists the mounts that come from Revealed and Tools.
+	Standing []string
 	// Hidden lists paths to cover once everything is mounted. One in the
 	// copy, the task's home or its /tmp may be missing. A covered file should
 	// read as empty: tools stop at settings that they cannot open.

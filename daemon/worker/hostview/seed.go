@@ -1,13 +1,9 @@
 package hostview
 
 import (
-	"errors"
-	"fmt"
-	"os"
+	"cmp"
 	"path/filepath"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // wholeSettings are copied as they are, unless they hold a credential.
@@ -15,35 +11,95 @@ import (
 const wholeSettings = `~/.condarc ~/.mambarc $XDG_CONFIG_HOME/conda/.condarc $XDG_CONFIG_HOME/uv/uv.toml ~/.yarnrc.yml
 	~/.tool-versions`
 
-// seedHome gives a new home the settings that tools need, and no secret.
-func seedHome(request Request, home *os.File) error {
+// shellFiles are those to which installers append.
+const shellFiles = `~/.profile ~/.bashrc ~/.bash_aliases ~/.bash_profile ~/.bash_login ~/.bash_logout
+	~/.zshenv ~/.zprofile ~/.zshrc ~/.zlogin ~/.zlogout ~/.kshrc ~/.cshrc ~/.tcshrc $XDG_CONFIG_HOME/fish/config.fish`
+
+// cacheVariables may move a cache to any place in the home.
+const cacheVariables = `XDG_CACHE_HOME XDG_STATE_HOME GOCACHE GOMODCACHE npm_config_cache pnpm_config_store_dir YARN_CACHE_FOLDER
+	PIP_CACHE_DIR UV_CACHE_DIR DENO_DIR COREPACK_HOME CONDA_PKGS_DIRS NUGET_PACKAGES GOPATH/pkg CARGO_HOME/registry CARGO_HOME/git
+	GRADLE_USER_HOME/caches XDG_CONFIG_HOME/go/telemetry CLAUDE_CONFIG_DIR CODEX_HOME`
+
+// Form says how a task's version of a file is made from the real one.
+type Form uint8
+
+// Forms of a seed.
+const (
+	Settings  Form = iota // the whole, the harmless part, or nothing
+	GitConfig             // the harmless settings of all the user's files
+	Startup               // to be masked
+)
+
+// Seed is a file that a task's home starts with, if there is anything to give.
+type Seed struct {
+	Name string // relative to the home
+	Form Form
+	Text string // free of secrets; empty for Startup
+
+	// Source is where that name leads in the real home. If a file Exists
+	// there and may be read, Real is its content, secrets and all.
+	Source string
+	Exists bool
+	Real   string
+}
+
+// Home is what a task's home is made from.
+type Home struct {
+	Path   string // free of symlinks
+	Seeds  []Seed
+	Caches []string // those that the caller's variables place, relative to the home
+}
+
+// SpeltHome is the caller's home as its environment has it.
+func (r Request) SpeltHome() string { return newCaller(r).home }
+
+// RealHome is the same, free of symlinks.
+func (r Request) RealHome() string {
+	c := newCaller(r)
+	return c.locate(c.home).path
+}
+
+// SurveyHome reads the settings that tools and shells need.
+func SurveyHome(request Request) Home {
 	c := newCaller(request)
-	gitConfig, gitIgnore := c.userGitFiles()
-	files := map[string]string{
-		"~/.gitconfig":                  gitConfig,
-		"$XDG_CONFIG_HOME/git/ignore":   gitIgnore,
-		"~/.npmrc":                      formatSettings(c.npmSettings()),
-		"$XDG_CONFIG_HOME/pip/pip.conf": formatSections(c.pipSettings()),
+	home := Home{Path: c.locate(c.home).path}
+	add := func(entry string, form Form, text string) {
+		seed := Seed{Name: strings.TrimLeft(strings.TrimPrefix(c.sandboxPath(entry), c.home), "/"), Form: form, Text: text}
+		at := filepath.Join(home.Path, seed.Name)
+		found := c.locate(at)
+		// A link could lead to a key.
+		if seed.Source = found.path; found.isFile() && (found.path == at || !newView(request).isConfidential(found.path)) {
+			content, err := readSettings(found.path)
+			seed.Real, seed.Exists = string(content), err == nil
+		}
+		home.Seeds = append(home.Seeds, seed)
 	}
+	gitConfig, gitIgnore := c.userGitFiles()
+	add("~/.gitconfig", GitConfig, gitConfig)
+	add("$XDG_CONFIG_HOME/git/ignore", Settings, gitIgnore)
+	add("~/.npmrc", Settings, formatSettings(c.npmSettings()))
+	add("$XDG_CONFIG_HOME/pip/pip.conf", Settings, formatSections(c.pipSettings()))
 	for entry := range strings.FieldsSeq(wholeSettings) {
 		source := c.hostPath(entry)
-		if entry == "~/.condarc" && c.pathIn("CONDARC") != "" {
-			source = c.pathIn("CONDARC")
+		if entry == "~/.condarc" {
+			source = cmp.Or(c.pathIn("CONDARC"), source)
 		}
-		if text := c.readOutsideFolder(source); text != "" && !holdsCredentials(text) {
-			files[entry] = text
+		text := c.readOutsideFolder(source)
+		if text != "" && holdsCredentials(text) {
+			text = ""
+		}
+		add(entry, Settings, text)
+	}
+	for entry := range strings.FieldsSeq(shellFiles) {
+		add(entry, Startup, "")
+	}
+	c.adoptGoSettings()
+	for _, path := range c.movedPaths(cacheVariables) {
+		if name, ok := strings.CutPrefix(path, c.home+"/"); ok {
+			home.Caches = append(home.Caches, name)
 		}
 	}
-	for entry, text := range files {
-		if text == "" {
-			continue
-		}
-		name := strings.TrimLeft(strings.TrimPrefix(c.sandboxPath(entry), c.home), "/")
-		if err := createBeneath(int(home.Fd()), name, text); err != nil {
-			return fmt.Errorf("write ~/%s in the task's home: %w", name, err)
-		}
-	}
-	return nil
+	return home
 }
 
 // readOutsideFolder is for text that is copied unparsed: a link in the folder
@@ -55,25 +111,25 @@ func (c *caller) readOutsideFolder(path string) string {
 	return c.read(path)
 }
 
-func createBeneath(dir int, path, text string) error {
-	const flags = unix.O_NOFOLLOW | unix.O_CLOEXEC
-	name, rest, nested := strings.Cut(path, "/")
-	if !nested {
-		fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|flags, 0o644)
-		if err != nil {
-			return err
+func (v *view) isConfidential(path string) bool {
+	return withinAny(path, v.secrets) || withinAny(path, v.private) || isKernelPath(path)
+}
+
+// OffLimits returns a function that names the kind of place that a real path
+// lies in, if nothing from a task's home may be written there.
+func OffLimits(request Request) func(path string) string {
+	v := newView(request)
+	return func(path string) string {
+		switch {
+		case within(path, v.folder):
+			return "the task's folder"
+		case withinAny(path, v.projects):
+			return "another task's folder"
+		case withinAny(path, v.private):
+			return "Runeward's state"
+		case withinAny(path, v.secrets):
+			return "a place for credentials"
 		}
-		file := os.NewFile(uintptr(fd), name)
-		_, err = file.WriteString(text)
-		return errors.Join(err, file.Close())
+		return ""
 	}
-	if err := unix.Mkdirat(dir, name, 0o755); err != nil && !errors.Is(err, unix.EEXIST) {
-		return err
-	}
-	below, err := unix.Openat(dir, name, unix.O_PATH|unix.O_DIRECTORY|flags, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(below)
-	return createBeneath(below, rest, text)
 }

@@ -1,11 +1,8 @@
 package hostview
 
 import (
-	"os"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 )
 
 func TestSeededHomeHasSettingsAndNoSecret(t *testing.T) {
@@ -21,11 +18,9 @@ func TestSeededHomeHasSettingsAndNoSecret(t *testing.T) {
 		"@/home/.condarc", "channels: [https://conda.test/main]\n", "@/home/.mambarc", "channels: [https://conda.test/t/"+canary+"/main]\n",
 		"@/home/.yarnrc.yml", "npmAuthToken: "+canary, "@/home/.bashrc", canary,
 		"@/home/.tool-versions", "-> src/app/versions", "@/home/src/app/versions", "-> @/state/key")
-	m.must(os.Mkdir(m.at("@/new"), 0o700))
-	home, err := os.OpenFile(m.at("@/new"), unix.O_PATH, 0)
-	m.must(err)
-	defer home.Close()
-	m.must(m.worker.Call(CallSeedHome, m.request, nil, home))
+	for _, seed := range SurveyHome(m.request).Seeds {
+		m.write("@/new/"+seed.Name, seed.Text)
+	}
 
 	m.wantLeaks(Plan{Mounts: []Mount{{Path: m.at("@/new")}}}, "")
 	for line, want := range map[string]string{
