@@ -116,6 +116,7 @@ func (s *Service) settleInterrupted() {
 			c.logFailure("settle an interrupted commit", s.settlePending(s.onBehalfOf(c), c))
 		})
 	}
+	s.settleHomes(&settling)
 	waiting, done := context.WithTimeout(context.Background(), patience)
 	go func() {
 		settling.Wait()

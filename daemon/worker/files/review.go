@@ -224,10 +224,7 @@ func (r *review) place() repo.Place {
 }
 
 // repository tells what the changes in git directories mean.
-func (r *review) repository() (_ gitDelta, err error) {
-	if len(r.gitPairs) == 0 {
-		return noGit{}, nil
-	}
+func (r *review) repository() (_ *repo.Delta, err error) {
 	if r.delta == nil {
 		if r.delta, err = r.repositories.Review(r.place(), r.Pair, r.gitPairs); err != nil {
 			return nil, err

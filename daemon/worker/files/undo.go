@@ -2,11 +2,13 @@ package files
 
 import (
 	"path"
+	"slices"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/worker/apply"
 	"github.com/runeward/runeward/daemon/worker/git"
+	"github.com/runeward/runeward/daemon/worker/repo"
 	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
@@ -31,21 +33,24 @@ func (w *worker) stageUndo(daemon *wire.Conn, request UndoRequest) (staged Stage
 		return staged, err
 	}
 	defer checkpoint.Close()
-	reversal, err := apply.OpenReversal(checkpoint, func(at string) bool { return git.Classify(at) == git.Outside })
+	var landing repo.Landing
+	if len(taken.Undo) > 0 {
+		var done func()
+		if landing, done, err = w.repositories.Reverse(r.place(), taken.Undo); err != nil {
+			return staged, err
+		}
+		defer done()
+	}
+	reversal, err := apply.OpenReversal(checkpoint, func(at string) bool {
+		return git.Classify(at) == git.Outside || slices.Contains(landing.Verbatim, at)
+	})
 	if err != nil {
 		return staged, err
 	}
 	defer reversal.Close()
 	plan := reversal.Plan()
-	if len(taken.Undo) > 0 {
-		landing, done, err := w.repositories.Reverse(r.place(), taken.Undo)
-		if err != nil {
-			return staged, err
-		}
-		defer done()
-		amend(&plan, landing)
-		staged.Notes = landing.Notes
-	}
+	amend(&plan, landing)
+	staged.Notes = landing.Notes
 	staged.Digest, err = r.stageIn(request.Checkpoint, plan, gitRecord{})
 	return staged, err
 }
