@@ -1,6 +1,7 @@
 package citadel
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -25,8 +26,9 @@ func (s *Service) askHome(caller Caller, c *citadel, call string, request, resul
 
 // prepareHome comes before each sandbox, and seeds the home if no other is awake.
 func (s *Service) prepareHome(caller Caller, c *citadel, plan hostview.Plan, refresh bool) error {
+	env := slices.Concat(plan.Consulted, plan.Env)
 	preparation := home.Preparation{
-		View: s.viewRequest(c.account, c.record().Folder.Path, plan.Consulted, api.Holes{}), Refresh: refresh,
+		View: s.viewRequest(c.account, c.record().Folder.Path, env, api.Holes{}), Refresh: refresh,
 		Mounts: plan.Mounts, Links: plan.Links, Cutoff: time.Now().Add(-s.config.Load().Retention),
 	}
 	var notices []string

@@ -1,6 +1,7 @@
 package hostview
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -99,6 +100,12 @@ func (v *view) environment() ([]string, error) {
 		return nil, err
 	}
 	return formatEnv(env), nil
+}
+
+func (c *caller) consulted() []string {
+	env := maps.Clone(c.env)
+	maps.DeleteFunc(env, func(name, _ string) bool { return useOf(name) != consulted && xdgDefault(name) == "" })
+	return formatEnv(env)
 }
 
 func (v *view) passNamed(env map[string]string) error {

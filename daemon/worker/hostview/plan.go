@@ -118,7 +118,7 @@ func (v *view) plan() (plan Plan, err error) {
 	if plan.Hidden, err = v.hidden(); err != nil {
 		return plan, err
 	}
-	plan.Consulted = formatEnv(v.env)
+	plan.Consulted = v.consulted()
 	plan.Env, err = v.environment()
 	slices.Sort(v.notices)
 	plan.Notices = slices.Compact(v.notices)

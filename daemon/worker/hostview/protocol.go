@@ -65,7 +65,7 @@ type Mount struct {
 type Plan struct {
 	User, Home string   // Home is free of symlinks
 	Env        []string // the sandbox's environment, less RUNEWARD_TASK
-	// Consulted is the part of the caller's environment that this package reads. It stays outside.
+	// Consulted has the caller's variables that say where settings lie. They stay outside.
 	Consulted []string
 	// Mounts lists parents first. One may be an ancestor of the folder, so the
 	// copy is mounted after them.

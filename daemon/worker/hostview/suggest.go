@@ -20,7 +20,7 @@ const (
 )
 
 // outward is a relative path that starts by going up.
-const outward = `(\.\.[/\\][^"'\s,;#)\]]*)`
+const outward = `(\.\.[/\\][^"'\s,;#)\[\]]*)`
 
 // manifests pairs file names with how such a file refers to a directory.
 var manifests = []struct {

@@ -100,7 +100,7 @@ func findRandom(text string, start, end int) (found []span) {
 	if strings.HasPrefix(word, "/nix/store/") {
 		return nil
 	}
-	isPath := word[0] == '/' || start > 0 && strings.Contains("$.", text[start-1:start])
+	isPath := word[0] == '/' || start > 0 && (text[start-1] == '$' || text[start-1] == '.')
 	if !isPath && hasDigit(word) && word != strings.ToLower(word) && word != strings.ToUpper(word) {
 		return []span{{start: start, end: end}}
 	}
