@@ -85,6 +85,10 @@ func (v *view) environment() ([]string, error) {
 			}
 		}
 	}
+	// The copy is a mount, where git would stop looking for the repository around it.
+	if v.enclosed {
+		env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
+	}
 	for _, location := range locations {
 		if !v.usable(location) {
 			delete(env, location.variable)

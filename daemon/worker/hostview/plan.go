@@ -56,6 +56,7 @@ type view struct {
 	*caller
 	request  Request
 	realHome string
+	enclosed bool // the folder is a subdirectory of a repository that is shown
 
 	// Real paths that are kept out of sight.
 	private  []string

@@ -42,7 +42,7 @@ func (v *view) showRepository() {
 		return
 	}
 	v.doubts = append(v.doubts, repository.CommonDir+"/config", repository.GitDir+"/config.worktree")
-	if encloses {
+	if v.enclosed = encloses; encloses {
 		v.showOfRepository(repository.WorkTree + "/.git")
 		for dir := filepath.Dir(v.folder); within(dir, repository.WorkTree) && dir != "/"; dir = filepath.Dir(dir) {
 			v.showOfRepository(dir + "/.gitignore")
