@@ -1,50 +1,80 @@
-// Package repo reviews, lands and carries what a task did to git directories.
+// Package repo reviews, lands and carries what a task did to git directories,
+// by meaning: ref values, index entries, config keys and objects.
+//
+// Invariants:
+//   - Git only ever sees directories that this package built in the scratch
+//     directory, with a config of its own, and runs confined.
+//   - An object of the copy counts for nothing until index-pack has derived its
+//     name from its content.
+//   - Refs, index and config are written from the values that were reviewed, and
+//     never copied, so what a file hides from git does not land.
+//   - Nothing here writes a real file. A [Landing] says what to replace, and
+//     what must still be there.
 package repo
 
 import (
-	"errors"
-	"io"
 	"os"
+	"path/filepath"
+	"sync"
 
-	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
-// Place says where the folder and its git directory lie.
+// Place says where a folder and its git directory lie. The top of the trees is
+// the folder, or for a linked worktree or a submodule an ancestor of both.
 type Place struct {
-	Top                       *os.File
-	TopPath, WorkTree, GitDir string
+	Top      *os.File // the real top; nil if it is gone
+	TopPath  string
+	WorkTree string // the folder, relative to the top
+	GitDir   string // the folder's own git directory, relative to the top
 }
 
-// Engine serves one worker.
-type Engine struct{}
-
-// Delta is what a task did to git directories.
-type Delta struct{}
-
-// Landing is what gives the real repositories a change.
-type Landing struct {
-	Amendments, Guards     []tree.Pair
-	Locks, Notes, Verbatim []string
-	Undo                   []byte
+// real returns the real top, or nil.
+func (p Place) real() (*tree.Node, error) {
+	if p.Top == nil {
+		return nil, nil
+	}
+	return tree.Stack(tree.FolderRoot(p.Top))
 }
 
-// NewEngine returns an engine.
-func NewEngine(string) *Engine { return &Engine{} }
+// shown makes a path relative to the folder.
+func (p Place) shown(path string) string {
+	if relative, err := filepath.Rel(p.WorkTree, path); err == nil {
+		return relative
+	}
+	return path
+}
 
-func (e *Engine) Review(Place, tree.Pair, []tree.Pair) (*Delta, error) {
-	return nil, errors.ErrUnsupported
+// Engine serves one worker, and may be used concurrently.
+type Engine struct {
+	scratch string
+
+	mu         sync.Mutex
+	remembered map[stamp]*memory
 }
-func (e *Engine) Reverse(Place, []byte) (Landing, func(), error) {
-	return Landing{}, nil, errors.ErrUnsupported
+
+// NewEngine returns an engine that works in scratchPath, a private directory on
+// the layer store's mount. It clears what an earlier one left there.
+func NewEngine(scratchPath string) *Engine {
+	sweepWorkshops(scratchPath)
+	return &Engine{scratch: scratchPath, remembered: map[stamp]*memory{}}
 }
-func (d *Delta) Empty() bool                  { return true }
-func (d *Delta) Summary(int) *api.Repository  { return nil }
-func (d *Delta) Facts() ([]api.Fact, error)   { return nil, errors.ErrUnsupported }
-func (d *Delta) Digest(io.Writer) error       { return errors.ErrUnsupported }
-func (d *Delta) Contested() ([]string, error) { return nil, errors.ErrUnsupported }
-func (d *Delta) Land() (Landing, error)       { return Landing{}, errors.ErrUnsupported }
-func (d *Delta) Carry(*tree.Node) ([]tree.Pair, []string, error) {
-	return nil, nil, errors.ErrUnsupported
+
+// Review reads the changes to git directories, which come parents first. A git
+// directory that cannot be read is no error, but a part of the delta.
+func (e *Engine) Review(place Place, top tree.Pair, changed []tree.Pair) (*Delta, error) {
+	d := &Delta{engine: e, place: place, top: top}
+	repositories, err := d.sort(changed)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range repositories {
+		if r.analysis = e.recall(r); r.broken != "" || !r.edit.empty() || len(r.anchors) > 0 {
+			d.repositories = append(d.repositories, r)
+		}
+	}
+	for _, r := range d.repositories {
+		r.mismatches = r.findMismatches()
+	}
+	return d, nil
 }
-func (d *Delta) Close() {}
