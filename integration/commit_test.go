@@ -22,12 +22,12 @@ func TestOnlyCommitWritesTheFolder(t *testing.T) {
 		original := stamps()
 
 		s.Inside("echo new > edited; rm -r dir; echo made > made; git add -A; git commit -qm work")
-		for _, verb := range [][]string{{"status", "--drift"}, {"path"}, {"stop"}, {"rollback"}, {"restore"}, {"rm"}, {"gc"}, {"restore"}} {
+		for _, verb := range [][]string{{"status", "--drift"}, {"diff"}, {"sync"}, {"path"}, {"stop"}, {"rollback"}, {"restore"}, {"rm"}, {"gc"}, {"restore"}} {
 			s.Must(verb...)
 			wantEqual(t, "the folder after "+verb[0], stamps(), original)
 		}
 
-		s.Must("commit").WantStdout("committed 4 changes · checkpoint 1")
+		s.Must(approvedCommit(t, s)...).WantStdout("committed 4 changes · checkpoint 1")
 		if stamps() == original {
 			t.Fatal("the listing does not show a commit")
 		}
@@ -47,7 +47,7 @@ func TestCommitKeepsWhatItDisplaces(t *testing.T) {
 	s.Write("dir/late.log", late)
 	wantEqual(t, "stored before the commit", storedAnywhere(d.StateDir, late), false)
 
-	s.Must("commit")
+	commitApproved(t, s)
 	wantEqual(t, "dir exists", s.Exists("dir"), false)
 	for _, verb := range []string{"gc", "rm", "gc", "restore", "gc"} {
 		s.Must(verb)
@@ -64,12 +64,12 @@ func TestCommitStopsOnAFileChangedMeanwhile(t *testing.T) {
 		edited := folderTree(t, s)
 
 		wantEqual(t, "changed on both sides", taskStatus(t, s).Drift.Both, []string{"shared"})
-		s.Run("commit").WantCode(1).WantStderr("shared", "nothing was committed", "hint: ")
+		tryCommitApproved(t, s).WantCode(1).WantStderr("shared", "nothing was committed", "hint: ")
 		wantEqual(t, "the folder", folderTree(t, s), edited)
 		wantChanges(t, s, "+ added", "~ shared")
 
 		s.Write("shared", "base\n")
-		s.Must("commit")
+		commitApproved(t, s)
 		wantEqual(t, "the files", s.Outside("cat shared added mine").Stdout, "task\ntask\nuser\n")
 	})
 }
@@ -79,7 +79,7 @@ func TestSaveDuringACommitReversesIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d, s := memberProject(t, harness.Options{Failpoint: "commit-starting:1:stop"})
 			want, inside := changeEveryWay(t, s)
-			commit := s.Start("commit")
+			commit := s.Start(approvedCommit(t, s)...)
 			worker := awaitFailpoint(t, d, commit)
 			if save {
 				s.Write("z-edited", "saved by the user\n")
@@ -109,7 +109,7 @@ func TestCommitStripsPrivilegeFromFiles(t *testing.T) {
 		harness.Check(t, err)
 		wantEqual(t, "the mode in the copy", copyTree(t, s)["tool"].Mode, 0o6755)
 
-		s.Must("commit")
+		commitApproved(t, s)
 		wantEqual(t, "the mode in the folder", folderTree(t, s)["tool"].Mode, 0o755)
 		if _, err := unix.Getxattr(s.Path("capable"), attribute, nil); !errors.Is(err, unix.ENODATA) {
 			t.Errorf("reading the committed file's capabilities: %v, want ENODATA", err)
@@ -145,15 +145,22 @@ func TestNothingFromTheCopyRunsOutside(t *testing.T) {
 	wantEqual(t, "the markers", markers.Outside("ls").Stdout, "filter\nfsmonitor\npost-index-change\nreference-transaction\n")
 }
 
-// watchForUse returns a function that reports whether dir, or a file in it,
-// has been opened or changed since it was last called.
-func watchForUse(t *testing.T, dir string) func() bool {
+// watch returns an inotify descriptor that does not block.
+func watch(t *testing.T, dir string, mask uint32) int {
 	t.Helper()
 	events, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	harness.Check(t, err)
 	t.Cleanup(func() { _ = unix.Close(events) })
-	_, err = unix.InotifyAddWatch(events, dir, unix.IN_ALL_EVENTS)
+	_, err = unix.InotifyAddWatch(events, dir, mask)
 	harness.Check(t, err)
+	return events
+}
+
+// watchForUse returns a function that reports whether dir, or a file in it,
+// has been opened or changed since it was last called.
+func watchForUse(t *testing.T, dir string) func() bool {
+	t.Helper()
+	events := watch(t, dir, unix.IN_ALL_EVENTS)
 	return func() bool {
 		size, _ := unix.Read(events, make([]byte, 1<<16))
 		return size > 0
@@ -170,14 +177,21 @@ func TestLinksAreNeverFollowed(t *testing.T) {
 		s.Write("was-dir/file", "file\n")
 		s.Write("was-file", "file\n")
 		s.Outside(links("kept-") + links("replaced-") + "ln -s " + canary + "/file .gitignore")
-		used := watchForUse(t, canary)
+		original, used := folderTree(t, s), watchForUse(t, canary)
 
 		s.Inside("rm -r was-* replaced-*\n" + links("was-") + links("new-") + links("~/") + links("/tmp/") +
 			"mkdir replaced-dir; echo x | tee replaced-dir/file replaced-file replaced-dangling")
 		inside := copyTree(t, s)
-		for _, verb := range [][]string{{"status", "--drift"}, {"rollback"}, {"restore"}, {"commit"}, {"chronicle", "export"}} {
+		s.Must("diff").WantStdout("new file mode 120000", "+"+canary+"/file\n").WantNo("the canary")
+		for _, verb := range [][]string{{"status", "--drift"}, {"rollback"}, {"restore"}, {"sync"}} {
 			s.Must(verb...)
 		}
+		commitApproved(t, s)
+		s.Must("undo")
+		wantEqual(t, "the folder after undo", folderTree(t, s), original)
+		s.Must("restore")
+		commitApproved(t, s)
+		s.Must("chronicle", "export")
 		wantEqual(t, "the folder", folderTree(t, s), inside)
 		wantEqual(t, "a committed link", inside["was-dir"], treeEntry{Kind: api.Symlink, Mode: 0o777, Content: canary})
 		wantEqual(t, "the canary was copied", storedAnywhere(d.StateDir, "the canary\n"), false)
@@ -186,7 +200,18 @@ func TestLinksAreNeverFollowed(t *testing.T) {
 		s.Inside("echo y > replaced-dir/file; echo y > replaced-dir/absent")
 		s.Outside("rm -r replaced-dir; ln -s " + canary + " replaced-dir")
 		s.Must("status", "--drift")
-		s.Run("commit").WantCode(1).WantStderr("replaced-dir", "nothing was committed")
+		tryCommitApproved(t, s).WantCode(1).WantStderr("replaced-dir", "nothing was committed")
+		s.Run("sync").WantCode(1).WantStderr("replaced-dir", "nothing was synced")
+		s.Must("rollback")
+		s.Run("undo").WantCode(1).WantStderr("replaced-dir")
+		s.Must("restore")
+
+		// Nor is a link read as one side of a merge.
+		s.Inside("echo y > replaced-file")
+		s.Outside("ln -sf " + canary + "/file replaced-file")
+		s.Must("sync", "--markers").WantStdout("! replaced-dir", "! replaced-file")
+		s.Must("diff").WantNo("the canary")
+		wantEqual(t, "the folder's side of a conflict", copyTree(t, s)["replaced-file.runeward-folder"], inside["new-file"])
 
 		s.Must("rm")
 		s.Must("gc", "--discards", "--yes")

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/integration/harness"
 )
 
@@ -57,62 +58,147 @@ func wantWholeCommit(t *testing.T, s *harness.Session, want, inside fileTree) {
 	wantEqual(t, "the folder after recovery", folderTree(t, s), want)
 	wantEqual(t, "the status", taskStatus(t, s).Changes.Effects, want.effectsUntil(inside))
 	wantEqual(t, "the copy", copyTree(t, s), inside)
-	s.Must("commit")
+	commitApproved(t, s)
 	wantEqual(t, "the folder after another commit", folderTree(t, s), inside)
 }
 
-func TestCrashAtEachStepOfACommit(t *testing.T) {
+// writeSteps are the failpoints of a commit or an undo of the changes of [changeEveryWayAndMerge].
+var writeSteps = []struct {
+	failpoint         string
+	inDaemon, applied bool
+}{
+	{failpoint: "commit-begun:1"},
+	{failpoint: "commit-staging:1"},
+	{failpoint: "commit-written:1"},
+	{failpoint: "commit-staged:1"},
+	{failpoint: "commit-recorded:1", inDaemon: true},
+	{failpoint: "commit-starting:1"},
+	{failpoint: "commit-borrowing:1"},
+	{failpoint: "commit-borrowed:1"},
+	{failpoint: "commit-installing:1"},
+	{failpoint: "commit-installing:4"},
+	{failpoint: "commit-installing:8"},
+	{failpoint: "commit-flushed:1"},
+	{failpoint: "commit-installed:1", applied: true},
+	{failpoint: "commit-before-settle:1", applied: true, inDaemon: true},
+	{failpoint: "commit-settling:1", applied: true},
+	{failpoint: "commit-saving:1", applied: true},
+	{failpoint: "commit-saved:1", applied: true},
+	{failpoint: "commit-decided:1", applied: true},
+	{failpoint: "commit-removing:1", applied: true},
+	{failpoint: "commit-cleared:1", applied: true},
+	{failpoint: "commit-rebased:1", applied: true, inDaemon: true},
+}
+
+// A crashScene sets up a write to the folder. It returns the command, and what checks the outcome after recovery.
+type crashScene func(*testing.T, *harness.Session) (command []string, check func(applied bool))
+
+func crashAtEachStep(t *testing.T, prepare crashScene) {
 	t.Parallel()
-	steps := []struct {
-		failpoint         string
-		inDaemon, applied bool
-	}{
-		{failpoint: "commit-begun:1"},
-		{failpoint: "commit-staging:1"},
-		{failpoint: "commit-written:1"},
-		{failpoint: "commit-staged:1"},
-		{failpoint: "commit-recorded:1", inDaemon: true},
-		{failpoint: "commit-starting:1"},
-		{failpoint: "commit-borrowing:1"},
-		{failpoint: "commit-borrowed:1"},
-		{failpoint: "commit-installing:1"},
-		{failpoint: "commit-installing:4"},
-		{failpoint: "commit-installing:7"},
-		{failpoint: "commit-flushed:1"},
-		{failpoint: "commit-installed:1", applied: true},
-		{failpoint: "commit-before-settle:1", applied: true, inDaemon: true},
-		{failpoint: "commit-settling:1", applied: true},
-		{failpoint: "commit-saving:1", applied: true},
-		{failpoint: "commit-saved:1", applied: true},
-		{failpoint: "commit-decided:1", applied: true},
-		{failpoint: "commit-removing:1", applied: true},
-		{failpoint: "commit-cleared:1", applied: true},
-		{failpoint: "commit-rebased:1", applied: true, inDaemon: true},
-	}
-	for _, step := range steps {
+	for _, step := range writeSteps {
 		for _, victim := range []string{"daemon", "worker"} {
 			if victim == "worker" && step.inDaemon {
 				continue
 			}
 			t.Run(step.failpoint+"/"+victim, func(t *testing.T) {
-				d, s := memberProject(t, harness.Options{Failpoint: step.failpoint + ":stop"})
-				want, inside := changeEveryWay(t, s)
-				if step.applied {
-					want = inside
-				}
-				commit := s.Start("commit")
-				awaitFailpoint(t, d, commit)
+				d, s := memberProject(t, harness.Options{})
+				command, check := prepare(t, s)
+				d.RestartAt(step.failpoint + ":stop")
+				write := s.Start(command...)
+				awaitFailpoint(t, d, write)
 				if victim == "daemon" {
 					d.Kill()
-					commit.Wait().WantCode(1).WantStderr("went away")
+					write.Wait().WantCode(1).WantStderr("went away")
 				} else {
-					killWorkersAtFailpoint(t, d, commit)
+					killWorkersAtFailpoint(t, d, write)
 					if !step.applied {
-						commit.Wait().WantCode(1).WantStderr("worker failed")
+						write.Wait().WantCode(1).WantStderr("worker failed")
 					}
 				}
 				d.Restart()
-				wantWholeCommit(t, s, want, inside)
+				check(step.applied)
+			})
+		}
+	}
+}
+
+// One file is merged, and the others are installed as they are.
+func TestCrashAtEachStepOfACommit(t *testing.T) {
+	crashAtEachStep(t, func(t *testing.T, s *harness.Session) ([]string, func(bool)) {
+		before, inside, merged := changeEveryWayAndMerge(t, s)
+		return approvedCommit(t, s), func(applied bool) {
+			if applied {
+				wantWholeCommit(t, s, merged, merged)
+				return
+			}
+			wantEqual(t, "the folder after recovery", folderTree(t, s), before)
+			wantEqual(t, "the copy", copyTree(t, s), inside)
+			wantEqual(t, "the status", taskStatus(t, s).Changes.Effects, before.effectsUntil(inside))
+			s.Must(approvedCommit(t, s)...).WantStdout("merged both.txt")
+			wantEqual(t, "the folder after another commit", folderTree(t, s), merged)
+		}
+	})
+}
+
+// changeEveryWayAndMerge adds to [changeEveryWay] a file that the folder has changed too.
+func changeEveryWayAndMerge(t *testing.T, s *harness.Session) (folder, inside, merged fileTree) {
+	t.Helper()
+	s.Write("both.txt", "1\n2\n3\n")
+	changeEveryWay(t, s)
+	s.Inside("sed -i s/1/task/ both.txt")
+	s.Outside("sed -i s/3/user/ both.txt")
+	inside = copyTree(t, s)
+	merged = maps.Clone(inside)
+	merged["both.txt"] = treeEntry{Kind: api.File, Mode: 0o644, Content: "task\n2\nuser\n"}
+	return folderTree(t, s), inside, merged
+}
+
+func TestCrashAtEachStepOfAnUndo(t *testing.T) {
+	crashAtEachStep(t, func(t *testing.T, s *harness.Session) ([]string, func(bool)) {
+		before, _, committed := changeEveryWayAndMerge(t, s)
+		s.Must(approvedCommit(t, s)...)
+		return []string{"undo"}, func(applied bool) {
+			want, again := committed, "undid checkpoint 1"
+			if applied {
+				want, again = before, "nothing to undo"
+			}
+			wantEqual(t, "the folder after recovery", folderTree(t, s), want)
+			wantEqual(t, "the copy", copyTree(t, s), want)
+			s.Must("undo").WantStdout(again)
+			wantEqual(t, "the folder after another undo", folderTree(t, s), before)
+			s.Must("restore")
+			wantEqual(t, "the restored copy", copyTree(t, s), committed)
+		}
+	})
+}
+
+func TestCrashAtEachStepOfASync(t *testing.T) {
+	t.Parallel()
+	for _, failpoint := range []string{"sync-built", "sync-recorded"} {
+		for _, victim := range []string{"daemon", "worker"} {
+			t.Run(failpoint+"/"+victim, func(t *testing.T) {
+				d, s := memberProject(t, harness.Options{Failpoint: failpoint + ":1:stop"})
+				folder, inside, merged := changeEveryWayAndMerge(t, s)
+				sync := s.Start("sync")
+				awaitFailpoint(t, d, sync)
+				want := merged
+				if victim == "worker" {
+					harness.Check(t, syscall.Kill(d.Find("files-worker")[0].PID, syscall.SIGKILL))
+					harness.Check(t, syscall.Kill(d.PID(), syscall.SIGCONT))
+					sync.Wait().WantCode(0)
+				} else {
+					d.Kill()
+					sync.Wait().WantCode(1).WantStderr("went away")
+					if failpoint == "sync-built" {
+						want = inside
+					}
+				}
+				d.Restart()
+				s.Must("gc")
+				wantEqual(t, "the folder", folderTree(t, s), folder)
+				wantEqual(t, "the copy", copyTree(t, s), want)
+				s.Must("sync")
+				wantWholeCommit(t, s, folder, merged)
 			})
 		}
 	}
@@ -121,7 +207,7 @@ func TestCrashAtEachStepOfACommit(t *testing.T) {
 // killWorkersAtFailpoint lasts until the job ends, since a worker's successor has the same failpoint.
 func killWorkersAtFailpoint(t *testing.T, d *harness.Daemon, job *harness.Job) {
 	t.Helper()
-	harness.Await(t, "the commit to end", func() bool {
+	harness.Await(t, "the request to end", func() bool {
 		if worker := stoppedProcess(d); worker != 0 {
 			_ = syscall.Kill(worker, syscall.SIGKILL) // it may be dying already
 		}
@@ -134,7 +220,7 @@ func crashMidCommit(t *testing.T) (d *harness.Daemon, s *harness.Session, before
 	t.Helper()
 	d, s = memberProject(t, harness.Options{Failpoint: "commit-installing:4:stop"})
 	before, inside = changeEveryWay(t, s)
-	awaitFailpoint(t, d, s.Start("commit"))
+	awaitFailpoint(t, d, s.Start(approvedCommit(t, s)...))
 	d.Kill()
 	// Control: it is recovery that makes the folder whole.
 	if torn := withoutStaging(folderTree(t, s)); maps.Equal(torn, before) || maps.Equal(torn, inside) {
@@ -175,7 +261,7 @@ func TestRecoveryKeepsBothVersionsOfAnEditedFile(t *testing.T) {
 func TestDaemonTakesBackTheCommitOfADeadWorker(t *testing.T) {
 	d, s := memberProject(t, harness.Options{Failpoint: "commit-installing:4"})
 	before, inside := changeEveryWay(t, s)
-	s.Run("commit").WantCode(1).WantStderr("worker failed")
+	s.Run(approvedCommit(t, s)...).WantCode(1).WantStderr("worker failed")
 	wantEqual(t, "the daemon runs", d.Running(), true)
 	wantEqual(t, "the folder", folderTree(t, s), before)
 	wantEqual(t, "the copy", copyTree(t, s), inside)
@@ -184,7 +270,7 @@ func TestDaemonTakesBackTheCommitOfADeadWorker(t *testing.T) {
 func TestCommitOutlivesItsClient(t *testing.T) {
 	d, s := memberProject(t, harness.Options{Failpoint: "commit-installing:4:stop"})
 	_, inside := changeEveryWay(t, s)
-	commit := s.Start("commit")
+	commit := s.Start(approvedCommit(t, s)...)
 	worker := awaitFailpoint(t, d, commit)
 	harness.Check(t, commit.Process.Kill())
 	commit.Wait()

@@ -37,7 +37,7 @@ func TestErrorForAnUnknownTask(t *testing.T) {
 	_, s := memberProject(t, harness.Options{})
 	s.Run("status").WantCode(1).WantStderr("no task on "+s.Dir, "runeward new")
 	s.Inside("touch work")
-	for _, verb := range []string{"status", "commit", "rollback", "path", "stop", "rm"} {
+	for _, verb := range []string{"status", "diff", "commit", "sync", "undo", "history", "rollback", "path", "stop", "rm"} {
 		s.Run(verb, "nonesuch").WantCode(1).WantStderr("no task nonesuch", "runeward tasks")
 		s.Run(verb, "").WantCode(1).WantStderr("empty")
 	}
@@ -77,7 +77,7 @@ func TestErrorForAMovedFolder(t *testing.T) {
 	wantEqual(t, "the moved folder", folderTree(t, home.In("moved")), original)
 
 	home.Outside("rm project; mv moved project")
-	s.Must("commit")
+	commitApproved(t, s)
 	wantEqual(t, "the file", s.Read("file"), "work\n")
 }
 
@@ -128,7 +128,7 @@ func TestCommandIsStoppedBeforeTheStateDiskFills(t *testing.T) {
 
 	s.Outside("rm " + copyPath(s, "big"))
 	s.Inside("true")
-	s.Must("commit")
+	commitApproved(t, s)
 	wantEqual(t, "the work", s.Read("work"), "work\n")
 }
 
@@ -153,11 +153,12 @@ func fillDisk(t *testing.T, dir string) string {
 func TestErrorForAFullStateDisk(t *testing.T) {
 	d, s := memberProject(t, harness.Options{StateSize: 64 << 20})
 	before, inside := changeEveryWay(t, s)
+	commit := approvedCommit(t, s)
 	filler := fillDisk(t, d.StateDir)
 
 	s.Run("exec", "--", "true").WantCode(1).WantStderr("full", "hint: ")
 	s.In("../second").Run("new").WantCode(1).WantStderr("full", "hint: ")
-	s.Run("commit").WantCode(1).WantStderr("full", "hint: ")
+	s.Run(commit...).WantCode(1).WantStderr("full", "hint: ")
 	s.Run("doctor").WantCode(1).WantStdout("not ready")
 	wantEqual(t, "the status", taskStatus(t, s).Changes.Effects, before.effectsUntil(inside))
 
@@ -171,7 +172,7 @@ func TestErrorForAFullDiskUnderTheFolder(t *testing.T) {
 	s := disk.In("folder")
 	before, _ := changeEveryWay(t, s)
 	s.Inside("yes | head -c 1M > big")
-	inside := copyTree(t, s)
+	inside, commit := copyTree(t, s), approvedCommit(t, s)
 
 	// First the commit cannot begin, and then it runs out of space midway.
 	for _, free := range []int64{0, 256 << 10} {
@@ -179,7 +180,7 @@ func TestErrorForAFullDiskUnderTheFolder(t *testing.T) {
 		info, err := os.Stat(filler)
 		harness.Check(t, err)
 		harness.Check(t, os.Truncate(filler, info.Size()-free))
-		s.Run("commit").WantCode(1).WantStderr("full", "hint: ")
+		s.Run(commit...).WantCode(1).WantStderr("full", "hint: ")
 		wantEqual(t, "the folder", folderTree(t, s), before)
 		harness.Check(t, os.Remove(filler))
 	}

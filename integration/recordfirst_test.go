@@ -51,20 +51,20 @@ func allowedActions(t *testing.T, s *harness.Session) (actions []string) {
 func TestNothingHappensUnrecorded(t *testing.T) {
 	d, s := memberProject(t, harness.Options{StateSize: 64 << 20})
 	s.Inside("touch earlier")
-	original := folderTree(t, s)
+	original, commit := folderTree(t, s), approvedCommit(t, s)
 
 	mend := breakDatabase(t, d)
 	s.Run("exec", "--", "touch", "marker").WantCode(1).WantStderr("nothing ran", "could not be recorded")
 	s.Run("exec", "--no-sandbox", "--", "touch", "marker").WantCode(1).WantStderr("nothing ran")
-	for _, verb := range []string{"commit", "rollback", "rm"} {
-		s.Run(verb).WantCode(1).WantStderr("could not be recorded", "hint: ")
+	for _, verb := range [][]string{{"commit"}, commit, {"rollback"}, {"rm"}} {
+		s.Run(verb...).WantCode(1).WantStderr("could not be recorded", "hint: ")
 	}
 	wantChanges(t, s, "+ earlier")
 	wantEqual(t, "the folder", folderTree(t, s), original)
 
 	mend()
 	s.Must("exec", "--", "touch", "marker")
-	s.Must("commit")
+	commitApproved(t, s)
 	s.Outside("test -f earlier; test -f marker")
 	wantEqual(t, "the command is on record", slices.Contains(allowedActions(t, s), "touch marker"), true)
 }
@@ -72,7 +72,7 @@ func TestNothingHappensUnrecorded(t *testing.T) {
 func TestCommitIsNotInstalledUnrecorded(t *testing.T) {
 	d, s := memberProject(t, harness.Options{StateSize: 64 << 20, Failpoint: "commit-staged:1:stop"})
 	before, inside := changeEveryWay(t, s)
-	commit := s.Start("commit")
+	commit := s.Start(approvedCommit(t, s)...)
 	worker := awaitFailpoint(t, d, commit)
 	mend := breakDatabase(t, d)
 	harness.Check(t, unix.Kill(worker, unix.SIGCONT))

@@ -29,23 +29,33 @@ func taskStatus(t *testing.T, s *harness.Session, args ...string) (status api.St
 	// The decoder would replace a lone surrogate, so it travels behind a NUL, which no path holds.
 	harness.Check(t, json.Unmarshal([]byte(strayByte.ReplaceAllString(printed, `\u0000$1`)), &status))
 	for i, effect := range status.Changes.Effects {
-		parts := strings.Split(effect.Path, "\x00")
-		path := []byte(parts[0])
-		for _, part := range parts[1:] {
-			value, err := strconv.ParseUint(part[:2], 16, 8)
-			harness.Check(t, err)
-			path = append(append(path, byte(value)), part[2:]...)
-		}
-		status.Changes.Effects[i].Path = string(path)
+		status.Changes.Effects[i].Path, status.Changes.Effects[i].From = exactPath(t, effect.Path), exactPath(t, effect.From)
 	}
 	return status
 }
 
-// effectLines writes effects as "+ path", "~ path" and "- path".
+func exactPath(t *testing.T, escaped string) string {
+	t.Helper()
+	parts := strings.Split(escaped, "\x00")
+	path := []byte(parts[0])
+	for _, part := range parts[1:] {
+		value, err := strconv.ParseUint(part[:2], 16, 8)
+		harness.Check(t, err)
+		path = append(append(path, byte(value)), part[2:]...)
+	}
+	return string(path)
+}
+
+var changeSigns = map[api.Change]string{api.Created: "+ ", api.Modified: "~ ", api.Deleted: "- "}
+
+// effectLines writes effects as "+ path", "~ path", "- path" and "» old → new".
 func effectLines(effects []api.Effect) (lines []string) {
-	signs := map[api.Change]string{api.Created: "+ ", api.Modified: "~ ", api.Deleted: "- "}
 	for _, effect := range effects {
-		lines = append(lines, signs[effect.Change]+effect.Path)
+		if effect.Change == api.Moved {
+			lines = append(lines, "» "+effect.From+" → "+effect.Path)
+		} else {
+			lines = append(lines, changeSigns[effect.Change]+effect.Path)
+		}
 	}
 	return lines
 }
@@ -94,4 +104,14 @@ func tryCommitApproved(t *testing.T, s *harness.Session, args ...string) harness
 	var held api.CommitResult
 	harness.Check(t, json.Unmarshal([]byte(first.Stdout), &held))
 	return s.Run(append([]string{"commit", "--approve", "--reviewed", held.Digest}, args...)...)
+}
+
+// approvedCommit returns the arguments of a commit that approves what `status` shows now.
+// No held commit comes first, which a failpoint or a broken disk would meet.
+func approvedCommit(t *testing.T, s *harness.Session) []string {
+	t.Helper()
+	if digest := taskStatus(t, s).Digest; digest != "" {
+		return []string{"commit", "--approve", "--reviewed", digest}
+	}
+	return []string{"commit"}
 }

@@ -106,6 +106,38 @@ func (before fileTree) effectsUntil(after fileTree) (effects []api.Effect) {
 	return effects
 }
 
+// unfoldMoves writes each move as the deletions and creations that it stands for, once it has proved true.
+func (before fileTree) unfoldMoves(t *testing.T, after fileTree, effects []api.Effect) (plain []api.Effect) {
+	t.Helper()
+	for _, effect := range effects {
+		if effect.Change != api.Moved {
+			plain = append(plain, effect)
+			continue
+		}
+		moved := before.beneath(effect.From)
+		wantEqual(t, "what moved to "+effect.Path, after.beneath(effect.Path), moved)
+		wantEqual(t, "the kind of "+effect.Path, effect.Kind, moved[""].Kind)
+		for rest, entry := range moved {
+			plain = append(plain,
+				api.Effect{Path: effect.From + rest, Change: api.Deleted, Kind: entry.Kind},
+				api.Effect{Path: effect.Path + rest, Change: api.Created, Kind: entry.Kind})
+		}
+	}
+	slices.SortFunc(plain, func(a, b api.Effect) int { return strings.Compare(a.Path, b.Path) })
+	return plain
+}
+
+// beneath returns an entry and all in it, by what follows top in their paths.
+func (before fileTree) beneath(top string) fileTree {
+	part := fileTree{}
+	for path, entry := range before {
+		if path == top || strings.HasPrefix(path, top+"/") {
+			part[path[len(top):]] = entry
+		}
+	}
+	return part
+}
+
 // wantEqual ends the test unless the values are equal. A nil list equals an empty one.
 func wantEqual[T any](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -26,7 +26,7 @@ func TestSecondUserSeesAndTouchesNothing(t *testing.T) {
 	other.Run("tasks", "--all").WantCode(3).WantNo(task)
 	other.Must("restore", "--list").WantStdout("nothing to restore")
 	for _, name := range [][]string{{task}, {task[:4]}, {"mine"}, nil} {
-		for _, verb := range []string{"status", "path", "commit", "rollback", "stop", "rm", "chronicle export"} {
+		for _, verb := range []string{"status", "path", "diff", "commit", "sync", "undo", "history", "rollback", "stop", "rm", "chronicle export"} {
 			other.Run(append(strings.Fields(verb), name...)...).WantCode(1).WantStderr("no task")
 		}
 		other.Run(append([]string{"restore"}, name...)...).WantCode(1).WantStderr("nothing to restore")
@@ -66,7 +66,7 @@ func TestCopyReadsWithTheCallersRights(t *testing.T) {
 	s.Must("new").WantStderr("not copied: theirs")
 	s.Inside("test ! -e theirs; touch work")
 	wantChanges(t, s, "+ work")
-	s.Must("commit")
+	commitApproved(t, s)
 	wantEqual(t, "the unreadable file", s.Read("theirs"), "private\n")
 	wantEqual(t, "it was copied", storedAnywhere(d.StateDir, "private\n"), false)
 
@@ -80,11 +80,11 @@ func TestCommitWritesWithTheCallersRights(t *testing.T) {
 	d.As(harness.Other).Write(s.Path("theirs/file"), "old\n")
 	original := folderTree(t, s)
 	s.Inside("echo new | tee mine theirs/file")
-	s.Run("commit").WantCode(1).WantStderr("theirs", "hint: ")
+	tryCommitApproved(t, s).WantCode(1).WantStderr("theirs", "hint: ")
 	wantEqual(t, "the folder", folderTree(t, s), original)
 
 	harness.Check(t, os.Chown(s.Path("theirs"), int(s.User.UID), int(s.User.UID)))
-	s.Must("commit")
+	commitApproved(t, s)
 	wantEqual(t, "the file", s.Read("theirs/file"), "new\n")
 }
 

@@ -46,7 +46,7 @@ func TestVerbPathReachesTheCopy(t *testing.T) {
 		s.In(top).Outside("grep -q inside sub/file; echo editor > note")
 		wantChanges(t, s, "+ note", "~ sub/file")
 		s.Inside("echo command >> note")
-		s.Must("commit")
+		commitApproved(t, s)
 		wantEqual(t, "the note", s.Read("note"), "editor\ncommand\n")
 		wantEqual(t, "the note in the new copy", s.Read(filepath.Join(top, "note")), "editor\ncommand\n")
 	})
@@ -57,7 +57,7 @@ func TestVerbStopEndsCommandsAndKeepsWork(t *testing.T) {
 	task := s.NewTask()
 	job := startWorking(s)
 	s.Must("tasks").WantStdout("running")
-	for _, verb := range []string{"commit", "rollback", "rm"} {
+	for _, verb := range []string{"commit", "sync", "undo", "rollback", "rm"} {
 		s.Run(verb).WantCode(1).WantStderr("a command is running", "runeward stop "+task)
 	}
 	wantEqual(t, "sandboxes", len(d.Find("runeward-init")), 1)

@@ -4,6 +4,9 @@ package guest
 
 import "testing"
 
+// approvedCommit approves what `status` shows. With nothing to commit there is no digest.
+const approvedCommit = `runeward commit $(runeward status | sed -n 's/^digest: /--approve --reviewed /p')`
+
 func mainJob(t *testing.T, m *machine) { editAndCommit(m.as(t, member).in("app")) }
 
 func mainJobWithoutUserNamespaces(t *testing.T, m *machine) {
@@ -28,12 +31,18 @@ func editAndCommit(user login) {
 	user.fails("runeward exec -- cat ~/private", 1, "No such file")
 	user.fails("runeward exec -- touch /usr/file", 1, "Read-only file system")
 
-	user.run("runeward commit", "committed")
+	user.fails("runeward commit", 3, "approval")
+	user.prints(files, "deleted:old\nedited:old")
+	user.run(approvedCommit, "committed")
 	user.prints(files, "created:new\nedited:new")
 	user.prints("git log --format=%s; git status --short", "second\nfirst")
 
 	user.run("runeward exec -- rm created; runeward rollback", "rolled back 1 change")
 	user.run("runeward status", "no changes")
+
+	user.run("runeward undo", "undid checkpoint 1")
+	user.prints(files, "deleted:old\nedited:old")
+	user.prints("git log --format=%s; git status --short", "first")
 	user.run("runeward chronicle export | runeward chronicle verify -")
 }
 

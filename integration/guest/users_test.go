@@ -22,7 +22,7 @@ func secondUser(t *testing.T, m *machine) {
 		t.Errorf("another user's list has the task:\n%s", list)
 	}
 	second.fails("runeward tasks --all", 3, "only an administrator")
-	for _, verb := range []string{"status", "path", "commit", "rollback", "stop", "rm", "chronicle export"} {
+	for _, verb := range []string{"status", "path", "diff", "commit", "sync", "undo", "history", "rollback", "stop", "rm", "chronicle export"} {
 		second.fails("runeward "+verb+" "+id, 1, "no task "+id)
 	}
 	second.fails("runeward exec "+id+" -- true", 1, "no task "+id)
