@@ -58,12 +58,15 @@ func TestDiffOnATerminal(t *testing.T) {
 	}
 	shows(`PAGER=no-such-pager runeward diff`, 1, "could not run the pager", "--no-pager")
 
-	c := w.console(`trap : INT; PAGER='trap "" INT; echo paging; read key </dev/tty; echo "quit with $key"' runeward diff`)
-	c.await("paging")
-	c.press("\x03", "^C")
-	c.press("q\n", "quit with q")
-	c.end(0)
-
 	w.servePatch(somePatch)
+	const pager = `trap "" INT; echo paging; read key </dev/tty; echo "quit with $key"`
+	w.must(os.WriteFile(w.bin+"/pager", []byte(pager), 0o644))
+	for _, command := range []string{"sh $HOME/pager", "A=b sh $HOME/pager"} {
+		c := w.console(`trap : INT; PAGER='` + command + `' runeward diff; echo "back with $?"`)
+		c.await("paging")
+		c.press("\x03", "^C")
+		c.press("q\n", "quit with q", "back with 0")
+		c.end(0)
+	}
 	shows(`PAGER=no-such-pager runeward diff --no-pager`, 0, "\r\n+\tnew \\x1b[2J")
 }

@@ -38,7 +38,7 @@ func (v *invocation) page(write func(*render.Printer) error) error {
 		defer v.stdout.Flush()
 		return write(v.stdout)
 	}
-	pager := exec.Command("/bin/sh", "-c", command)
+	pager := exec.Command("/bin/sh", "-c", pagerScript(command))
 	// We may stand in a copy, where a relative PATH entry or a settings file would be the sandbox's.
 	pager.Dir, pager.Stdout, pager.Stderr = "/", os.Stdout, os.Stderr
 	if _, set := os.LookupEnv("LESS"); !set {
@@ -66,6 +66,15 @@ func (v *invocation) page(write func(*render.Printer) error) error {
 		return signalStatus(last)
 	}
 	return err
+}
+
+// pagerScript keeps a shell from dying of a Ctrl-C that its pager survives. Where
+// it can, it takes the shell out of the way, so that our signals reach the pager too.
+func pagerScript(command string) string {
+	if strings.ContainsAny(command, "|&;()=\n") {
+		return "trap : INT QUIT; " + command
+	}
+	return "exec " + command
 }
 
 func pagerFailed(command string) error {
