@@ -53,9 +53,7 @@ func TestStatus(t *testing.T) {
 … and 2 more; `+"`runeward status 0a1b2c3d --all`"+` lists them
 1 ignored by the workspace, staying in the copy unless you commit with --include-ignored
 · node_modules/
-git: refs/heads/main moved
 git: 3 new object files · index changed
-git: .git/config · held in the copy, as it could make git run a program
 drift: 1 path changed both in the task and in the folder
 ! run.sh
 drift: 2 paths changed in the folder since the copy was made
@@ -74,7 +72,7 @@ drift: 2 paths changed in the folder since the copy was made
 					{Path: "src", Change: api.Deleted, Kind: api.Dir},
 				},
 				IgnoredCount: 1, Ignored: []api.Effect{{Path: "node_modules", Kind: api.Dir}},
-				Repository: &api.Repository{Objects: 3, Index: true, Refs: []string{"refs/heads/main"}, Held: []string{".git/config"}},
+				Repository: &api.Repository{Objects: 3, Index: true},
 			},
 			Drift: api.Drift{Both: []string{"run.sh"}, Changed: []string{"run.sh"}, ChangedCount: 2},
 		}, api.StatusRequest{Drift: true, Limit: ListLimit})
