@@ -131,10 +131,15 @@ func (v *invocation) confirmOutside(name string) (string, error) {
 		return "", err
 	}
 	changes := status.Changes
-	if changes.Total() == 0 && changes.IgnoredCount == 0 && (changes.Repository == nil || len(changes.Repository.Held) == 0) {
+	if changes.Total() == 0 && changes.IgnoredCount == 0 && !couldMakeGitRun(changes.Repository) {
 		return status.Task.ID, nil
 	}
 	pending := api.Errorf(api.KindRequest, "task %s holds pending changes, and outside the sandbox they would run with all your rights", status.Task.ID).
 		WithFix("review them with `runeward status %s`, then pass --yes", status.Task.ID)
 	return status.Task.ID, v.acceptRisk(pending, "Open the shell anyway?")
+}
+
+// couldMakeGitRun reports whether git's own files changed in a way that could name a program.
+func couldMakeGitRun(repository *api.Repository) bool {
+	return repository != nil && len(repository.Config)+len(repository.Hooks)+len(repository.Other)+len(repository.Broken) > 0
 }

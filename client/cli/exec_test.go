@@ -143,3 +143,16 @@ func TestEnterRemovesItsSandboxHoweverItEnds(t *testing.T) {
 	w.expectAfter(w.startReady(`exec runeward box -- true 2>&1`), syscall.SIGTERM, 143)
 	removed(3)
 }
+
+func TestAnOutsideShellAsksAfterChangesToGitAlone(t *testing.T) {
+	w := newWorld(t)
+	for _, repository := range []*api.Repository{
+		{Hooks: []api.Effect{{Path: ".git/hooks/post-checkout"}}},
+		{Config: []api.ConfigKey{{Key: "core.fsmonitor"}}},
+		{Other: []api.Effect{{Path: ".git/commondir"}}},
+		{Broken: []api.Mismatch{{Path: ".git"}}},
+	} {
+		w.reply(api.VerbStatus, api.Status{Task: someTask, Changes: api.Changes{Repository: repository}})
+		w.expect(`runeward shell --outside`, 1, "", `runeward: task 0a1b2c3d holds pending changes.*\nhint: .*--yes\n`)
+	}
+}
