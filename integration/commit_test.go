@@ -129,20 +129,30 @@ func TestNothingFromTheCopyRunsOutside(t *testing.T) {
 		done
 		git config core.fsmonitor 'touch ` + markers.Dir + `/fsmonitor; false'
 		git config filter.mark.clean 'touch ` + markers.Dir + `/filter; cat'`)
-	held := []string{".git/config", ".git/hooks/post-index-change", ".git/hooks/reference-transaction"}
-	wantEqual(t, "what is held", taskStatus(t, s, "--drift").Changes.Repository.Held, held)
-	for _, verb := range []string{"rollback", "restore", "commit", "rm", "gc", "restore"} {
+	repository := taskStatus(t, s, "--drift").Changes.Repository
+	wantEqual(t, "the hooks", effectLines(repository.Hooks), []string{"+ .git/hooks/post-index-change", "+ .git/hooks/reference-transaction"})
+	wantEqual(t, "the changed settings", len(repository.Config), 2)
+	tryCommitApproved(t, s).WantCode(3).WantStderr("denied")
+	commitApproved(t, s, "--", "file", ".gitattributes")
+	for _, verb := range []string{"diff", "sync", "rollback", "restore", "rm", "gc", "restore"} {
 		s.Must(verb)
 	}
 	const useGit = "touch file; git add file; git commit -qm more --allow-empty"
-	s.Outside(useGit)
+	s.Outside(useGit + "; git reset -q HEAD~")
 	wantEqual(t, "the markers", markers.Outside("ls").Stdout, "")
 	wantEqual(t, "the real config", s.Read(".git/config"), config)
-	s.Outside("git log --format=%s").WantStdout("work")
 
 	// Control: git on the host does run all four when it is pointed at the copy.
 	s.In(copyPath(s)).Outside(useGit)
 	wantEqual(t, "the markers", markers.Outside("ls").Stdout, "filter\nfsmonitor\npost-index-change\nreference-transaction\n")
+
+	// Not even approved settings run while they are committed or undone.
+	markers.Outside("rm ./*")
+	s.Inside("rm .git/hooks/post-index-change .git/hooks/reference-transaction")
+	commitApproved(t, s)
+	s.Outside("git log --format=%s; git config core.fsmonitor").WantStdout("work", markers.Dir)
+	s.Must("undo")
+	wantEqual(t, "the markers", markers.Outside("ls").Stdout, "")
 }
 
 // watch returns an inotify descriptor that does not block.

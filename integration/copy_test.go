@@ -158,6 +158,8 @@ func TestFirstGitStatusRereadsNothing(t *testing.T) {
 		s.Must("commit").WantStdout("nothing to commit")
 
 		s.Inside("git rm -q --cached d0/f0")
-		wantEqual(t, "the changes after an edit of the index", taskStatus(t, s).Changes, api.Changes{Repository: &api.Repository{Index: true}})
+		wantEqual(t, "the changes after an edit of the index", taskStatus(t, s).Changes, api.Changes{Repository: &api.Repository{
+			Index: true, Staged: []api.Mismatch{{Path: "d0/f0", Reason: "dropped from the index, but the file remains"}},
+		}})
 	})
 }
