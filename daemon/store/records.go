@@ -32,6 +32,7 @@ type Task struct {
 	Trusted bool // the Charter, when the task was made
 
 	Copy        files.Copy
+	Writes      int          // commits and undos
 	Commits     int          // made so far, undone ones included
 	Checkpoints []Checkpoint // of those that stand, oldest first
 	Pending     *Checkpoint  // a commit that has begun and is not settled
@@ -44,6 +45,7 @@ type Task struct {
 // Checkpoint holds what a commit displaced.
 type Checkpoint struct {
 	Number  int
+	Partial bool // it took named paths only
 	Undo    bool // of a pending commit: it takes back the one of this number
 	Layer   string
 	Time    time.Time
@@ -60,9 +62,9 @@ type Discard struct {
 
 // Layers lists every layer that the record names.
 func (t *Task) Layers() []string {
-	layers := []string{t.Copy.Upper, t.Copy.Base.Delta, t.Copy.Base.Full}
+	layers := t.Copy.Layers()
 	for _, discard := range t.Discards {
-		layers = append(layers, discard.Copy.Upper, discard.Copy.Base.Delta, discard.Copy.Base.Full)
+		layers = append(layers, discard.Copy.Layers()...)
 	}
 	for _, checkpoint := range t.Checkpoints {
 		layers = append(layers, checkpoint.Layer)

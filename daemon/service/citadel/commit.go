@@ -44,7 +44,8 @@ func (s *Service) Commit(caller Caller, request api.CommitRequest) (result api.C
 		facts, result.Ruling = found, rules.judge(found)
 		return result.Ruling.Verdict
 	}
-	staged, applied, err := s.write(caller, c, store.Checkpoint{Number: record.Commits + 1}, func(ref files.CommitRef) (staged files.Staged, err error) {
+	pending := store.Checkpoint{Number: record.Commits + 1, Partial: len(request.Paths) > 0}
+	staged, applied, err := s.write(caller, c, pending, func(ref files.CommitRef) (staged files.Staged, err error) {
 		stage.CommitRef = ref
 		err = s.ask(caller, c.account, files.CallStage, stage, &staged)
 		return staged, err
@@ -103,6 +104,11 @@ func (s *Service) Undo(caller Caller, ref api.TaskRef) (result api.UndoResult, e
 	record := c.record()
 	if result.Task = c.describe(); len(record.Checkpoints) == 0 {
 		return result, nil
+	}
+	// What is undone is kept for restore from the copy's base, which must therefore hold it.
+	if record.Copy.Writes != record.Writes {
+		return result, api.Errorf(api.KindConflict, "the restored copy is older than the folder's last commit; nothing was undone").
+			WithFix("run `runeward sync %s` first", c.id)
 	}
 	newest := record.Checkpoints[len(record.Checkpoints)-1]
 	pending := store.Checkpoint{Number: newest.Number, Changes: newest.Changes, Undo: true}

@@ -2,8 +2,8 @@ package files
 
 import (
 	"errors"
+	"path"
 	"slices"
-	"strings"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
@@ -60,16 +60,31 @@ func (w *worker) stage(daemon *wire.Conn, request StageRequest) (staged Staged, 
 
 // requireSettled keeps what `sync --markers` wrote out of the folder.
 func (r *review) requireSettled(marked []string) error {
-	for _, c := range r.changes {
-		unsettled := c.New != nil && strings.HasSuffix(c.Path, folderVersionSuffix)
-		if c.New.IsFile() && c.New.Stat.Size <= 3*merge.MaxSize && slices.Contains(marked, r.show(c.Path)) {
-			content, err := contentOf(c.New)
-			if err != nil {
-				return err
-			}
-			unsettled = unsettled || merge.HasMarkers(content)
+	if len(marked) == 0 {
+		return nil
+	}
+	for _, at := range marked {
+		at = path.Join(r.workTree(), at)
+		beside, err := findPair(r.Pair, at+folderVersionSuffix)
+		if err != nil {
+			return err
 		}
-		if unsettled {
+		selected := func(c *change) bool { return within(c.Path, at) || within(c.Path, beside.Path) }
+		if beside.New != nil && beside.Old == nil && slices.ContainsFunc(r.changes, selected) {
+			return errUnsettled(r.show(beside.Path))
+		}
+	}
+	for _, c := range r.changes {
+		// A marked file may have been renamed since.
+		if _, wasMarked := slices.BinarySearch(marked, r.show(c.Path)); c.stays || !wasMarked && c.Old != nil ||
+			!c.New.IsFile() || c.New.Stat.Size > 3*merge.MaxSize {
+			continue
+		}
+		content, err := contentOf(c.New)
+		if err != nil {
+			return err
+		}
+		if merge.HasMarkers(content) {
 			return errUnsettled(r.show(c.Path))
 		}
 	}

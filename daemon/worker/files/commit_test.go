@@ -55,7 +55,7 @@ func TestDeletedDirectoryTakesIgnoredFilesAndRepositories(t *testing.T) {
 	current := r.create()
 	r.run(current.dir, "rm -rf dir")
 	r.run(r.folder.Path, "echo later | tee dir/old.log dir/new.log")
-	r.wantChanges(current, "-dir -dir/lib -dir/lib/file", "-dir/old.log")
+	r.wantChanges(current, "-dir -dir/lib -dir/lib/file -dir/old.log", "")
 	r.wantChanges(r.commit(current), "", "")
 	r.equal("folder", r.list(r.folder.Path), []string{".gitignore"})
 }

@@ -15,7 +15,7 @@ import (
 func (r *review) facts(withKinds bool) (facts api.Facts, err error) {
 	for _, c := range r.changes {
 		switch {
-		case c.counts():
+		case c.counts() || c.swept:
 			facts.List = append(facts.List, r.factOf(c))
 		case c.inGit && gitRootOf(c.Path) == c.Path:
 			facts.List = append(facts.List, api.Fact{Kind: api.FactOther, Path: r.show(c.Path), Change: api.Deleted, Entry: kindOf(c.Old), Nested: true})

@@ -142,6 +142,11 @@ func compare(before, after picture) (effects []api.Effect, ignored []string) {
 		switch {
 		case had && has && old == now:
 			continue
+		case isIgnored(path) && !after[filepath.Dir(path[:strings.Index(path, ignoredName)+1])].Mode.IsDir():
+			if isIgnored(filepath.Dir(path)) {
+				continue
+			}
+			effect.Change, effect.Kind = api.Deleted, old.kind() // it goes with its directory
 		case isIgnored(path):
 			ignored = append(ignored, path[:strings.Index(path, ignoredName)+len(ignoredName)])
 			continue
@@ -163,7 +168,7 @@ func compare(before, after picture) (effects []api.Effect, ignored []string) {
 func (r *rig) checkStatus(t *task) api.Changes {
 	r.Helper()
 	view := r.look(t.dir)
-	base := r.look(r.build(CallReset, t.Copy).dir)
+	base := r.look(r.build(CallReset, Copy{Base: t.Copy.Base}).dir)
 	effects, ignored := compare(base, view)
 	changes := r.status(t, DepthReview).Changes
 	r.equal("effects", r.spellOutMoves(changes.Effects, base, view), effects)

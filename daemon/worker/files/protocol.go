@@ -64,6 +64,15 @@ type Copy struct {
 	Base  Base
 	Upper string
 	Span  Span
+	// Unpinned is the folder's own base, if Base differs from that by old ancestors of carried changes.
+	Unpinned Base
+	// Writes is how many commits and undos of the task the base follows. The daemon sets it.
+	Writes int
+}
+
+// Layers lists every layer that the copy names; some names may be empty.
+func (c Copy) Layers() []string {
+	return []string{c.Upper, c.Base.Delta, c.Base.Full, c.Unpinned.Delta}
 }
 
 // Span is zero if a copy's trees start at its folder. A linked worktree or a
@@ -179,7 +188,7 @@ type StageRequest struct {
 	Limit     int
 	Kinds     bool
 	Approved  string   // admits what asks, if it is the digest of the changes
-	Marked    []string // paths that may still hold conflict markers
+	Marked    []string // sorted paths whose conflicts may not be settled
 }
 
 // UndoRequest prepares a commit that takes back an earlier one.

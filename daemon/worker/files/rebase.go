@@ -62,17 +62,25 @@ func (b *rebuilder) rebuild(scan *scan) (Built, error) {
 	if len(b.pending) == 0 {
 		b.renew = nil
 	}
-	to := b.destination(b.daemon, b.request)
-	shared, err := scan.Freeze(to, scan.since, b.renew)
+	shared, err := scan.Freeze(b.destination(b.daemon, b.request), scan.since, b.renew)
 	if err != nil {
 		return Built{}, err
 	}
 	if err := b.moveOnto(shared); err != nil {
 		return Built{}, err
 	}
-	built := Built{Copy: Copy{Span: b.Span}, Latest: shared, Skipped: scan.skipped()}
-	built.Copy.Base, built.Copy.Upper, err = freeze.Carry(to, shared, b.New, b.carried)
+	built := Built{Latest: shared, Skipped: scan.skipped()}
+	built.Copy, err = b.carry(shared, b.New, slices.Concat(b.revived, b.carried))
 	return built, err
+}
+
+func (b *rebuilder) carry(shared Base, from *tree.Node, changes []tree.Pair) (result Copy, err error) {
+	result.Span = b.Span
+	result.Base, result.Upper, err = freeze.Carry(b.destination(b.daemon, b.request), shared, from, changes)
+	if result.Base != shared {
+		result.Unpinned = shared
+	}
+	return result, err
 }
 
 func (b *rebuilder) moveOnto(shared Base) error {
@@ -81,7 +89,7 @@ func (b *rebuilder) moveOnto(shared Base) error {
 		return err
 	}
 	b.atClose(frozen.Close)
-	b.newBase = frozen.Top
+	b.newBase, b.isRevived = frozen.Top, map[string]bool{}
 	for _, pair := range b.pending {
 		if err := b.reconcile(pair); err != nil {
 			return err
@@ -90,13 +98,27 @@ func (b *rebuilder) moveOnto(shared Base) error {
 	if b.stance == combine && len(b.conflicts) > 0 {
 		return errConflicts(b.conflicts, "nothing was synced")
 	}
+	var ofGit []tree.Pair
 	delta, err := b.repository()
-	if err != nil {
-		return err
+	if err == nil {
+		ofGit, b.gitNotes, err = delta.Carry(b.newBase)
 	}
-	ofGit, notes, err := delta.Carry(b.newBase)
-	b.carried, b.gitNotes = append(b.carried, ofGit...), notes
+	// The folder may be written already, so what git cannot combine now goes on as files.
+	if err != nil && b.stance == postpone {
+		ofGit, err = outermost(b.gitPairs), nil
+	}
+	b.carried = append(b.carried, ofGit...)
 	return err
+}
+
+// outermost drops each pair for which an earlier one stands. Parents come first.
+func outermost(pairs []tree.Pair) (kept []tree.Pair) {
+	for _, pair := range pairs {
+		if last := len(kept) - 1; last < 0 || keepsDir(kept[last]) || !within(pair.Path, kept[last].Path) {
+			kept = append(kept, pair)
+		}
+	}
+	return kept
 }
 
 // collect goes by what the commit took, not by ignore rules, which it may have changed.
@@ -134,7 +156,7 @@ func (b *rebuilder) collect(pair tree.Pair) error {
 func (b *rebuilder) copyOfUndone(shared Base, paths []string) (*Copy, error) {
 	var undone []tree.Pair
 	for _, at := range paths {
-		if last := len(undone) - 1; git.Classify(at) != git.Outside || last >= 0 && !keepsDir(undone[last]) && within(at, undone[last].Path) {
+		if git.Classify(at) != git.Outside {
 			continue
 		}
 		pair, err := findPair(tree.Pair{Path: tree.Top, Old: b.newBase, New: b.Old}, at)
@@ -146,10 +168,8 @@ func (b *rebuilder) copyOfUndone(shared Base, paths []string) (*Copy, error) {
 	if len(undone) == 0 {
 		return nil, nil
 	}
-	result := &Copy{Span: b.Span}
-	var err error
-	result.Base, result.Upper, err = freeze.Carry(b.destination(b.daemon, b.request), shared, b.Old, undone)
-	return result, err
+	result, err := b.carry(shared, b.Old, undone)
+	return &result, err
 }
 
 func errConflicts(conflicts []api.Conflict, outcome string) error {

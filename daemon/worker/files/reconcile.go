@@ -3,6 +3,8 @@ package files
 import (
 	"cmp"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/worker/tree"
@@ -27,7 +29,9 @@ type reconciler struct {
 	newBase *tree.Node
 
 	carried   []tree.Pair // for freeze.Carry
-	settled   string      // the last directory that was carried whole
+	revived   []tree.Pair // directories that the folder has lost and carried changes need; parents first
+	isRevived map[string]bool
+	settled   string // the last directory that was carried whole
 	merged    []api.Merge
 	kept      []string
 	conflicts []api.Conflict
@@ -60,6 +64,9 @@ func (r *reconciler) reconcile(c tree.Pair) error {
 	if ignored, err := r.ignored.holdsFor(c); err != nil || ignored || c.New.IsSpecial() {
 		r.keep(c)
 		return err
+	}
+	if keepsDir(c) && !now.IsDir() && r.stance != postpone {
+		return nil // a mode alone is no reason to bring a directory back
 	}
 	if lost != "" {
 		return r.contestParent(c, lost)
@@ -121,7 +128,12 @@ func (r *reconciler) contest(c tree.Pair, now *tree.Node, reason string) error {
 		return nil
 	}
 	r.carried, r.settled = append(r.carried, tree.Pair{Path: c.Path, Old: now, New: c.New}), c.Path
-	if beside := c.Path + folderVersionSuffix; now != nil && r.stance == mark {
+	return r.setAside(c.Path, now, reason)
+}
+
+// setAside notes a conflict, and puts the folder's version, if there is one, beside the task's.
+func (r *reconciler) setAside(at string, now *tree.Node, reason string) error {
+	if beside := at + folderVersionSuffix; now != nil && r.stance == mark {
 		taken, err := r.New.Find(beside)
 		if taken != nil || err != nil {
 			return cmp.Or(err, error(errUnsettled(r.show(beside))))
@@ -129,7 +141,7 @@ func (r *reconciler) contest(c tree.Pair, now *tree.Node, reason string) error {
 		r.carried = append(r.carried, tree.Pair{Path: beside, New: now})
 		reason += "; the folder's version is " + r.show(beside)
 	}
-	r.conflicts = append(r.conflicts, api.Conflict{Path: r.show(c.Path), Reason: reason})
+	r.conflicts = append(r.conflicts, api.Conflict{Path: r.show(at), Reason: reason})
 	return nil
 }
 
@@ -155,20 +167,30 @@ func (r *reconciler) lostParent(target string) (string, error) {
 	return "", nil
 }
 
+// contestParent brings back the directories on the way to a change, and nothing else that they held.
 func (r *reconciler) contestParent(c tree.Pair, lost string) error {
 	if r.stance == postpone {
 		r.keep(c)
 		return nil
 	}
-	dir, err := findPair(r.Pair, lost)
-	if err != nil {
-		return err
+	var missing []tree.Pair
+	for at := path.Dir(c.Path); within(at, lost) && !r.isRevived[at]; at = path.Dir(at) {
+		dir, err := findPair(tree.Pair{Path: tree.Top, Old: r.newBase, New: r.New}, at)
+		if err != nil {
+			return err
+		}
+		if dir.New, r.isRevived[at] = dir.New.Emptied(), true; dir.Old != nil {
+			err = r.setAside(at, dir.Old, "replaced in the folder, while the task changed "+r.show(c.Path))
+		}
+		if missing = slices.Insert(missing, 0, dir); err != nil {
+			return err
+		}
 	}
-	now, err := r.newBase.Find(lost)
-	if err != nil {
-		return err
+	r.revived, r.carried = append(r.revived, missing...), append(r.carried, tree.Pair{Path: c.Path, New: c.New})
+	if c.Old == nil {
+		return nil
 	}
-	return r.contest(dir, now, "deleted in the folder, while the task changed "+r.show(c.Path))
+	return r.setAside(c.Path, nil, "the task changed it and the folder deleted it")
 }
 
 // firstGain returns a path in a directory that has been created or changed and is not ignored.
@@ -192,6 +214,9 @@ func firstGain(dir tree.Pair, ignored ignoreRule) (gained string, err error) {
 }
 
 func errUnsettled(at string) *api.Error {
-	return api.Errorf(api.KindConflict, "the conflict that sync marked in %q is not settled", at).
-		WithFix("edit the marked lines in the copy, or delete the %s version once you have what you need of it", folderVersionSuffix)
+	failure := api.Errorf(api.KindConflict, "the conflict that sync marked in %q is not settled", at)
+	if strings.HasSuffix(at, folderVersionSuffix) {
+		return failure.WithFix("take what you need from it, then delete it in the copy")
+	}
+	return failure.WithFix("edit the marked lines in the copy")
 }

@@ -19,6 +19,7 @@ type change struct {
 	tree.Pair
 	ignored bool // stands for all beneath it
 	stays   bool // in the copy, at a commit
+	swept   bool // ignored, yet a commit removes it with a deleted directory
 	inGit   bool // in a git directory that goes with a deleted directory
 
 	moved  bool    // it is one end of a move, or lies beneath one
@@ -126,7 +127,7 @@ func (l *lister) visit(pair tree.Pair, inDeleted bool) error {
 		if ignored, err := l.skips.holdsFor(pair); err != nil {
 			return err
 		} else if ignored {
-			return l.visitIgnored(pair, same)
+			return l.visitIgnored(pair, same, inDeleted)
 		}
 	}
 	switch {
@@ -159,12 +160,12 @@ func (ignored ignoreRule) holdsFor(pair tree.Pair) (bool, error) {
 }
 
 // visitIgnored looks no further into a directory than to its first difference.
-func (l *lister) visitIgnored(pair tree.Pair, same bool) (err error) {
+func (l *lister) visitIgnored(pair tree.Pair, same, inDeleted bool) (err error) {
 	if same {
 		same, err = pair.SameThroughout()
 	}
 	if err == nil && !same {
-		l.changes = append(l.changes, &change{Pair: pair, ignored: true, stays: true})
+		l.changes = append(l.changes, &change{Pair: pair, ignored: true, stays: true, swept: inDeleted})
 	}
 	return err
 }
@@ -189,6 +190,12 @@ func (r *review) narrow(paths []string) error {
 		}
 	}
 	r.changes = slices.DeleteFunc(r.changes, func(c *change) bool {
+		switch { // these go only with the directory that holds them
+		case c.inGit:
+			return !isWanted(path.Dir(gitRootOf(c.Path)))
+		case c.swept:
+			return !isWanted(path.Dir(c.Path))
+		}
 		leadsThere := above[c.Path] && c.New.IsDir() && !c.Old.IsDir()
 		return !isWanted(c.Path) && !leadsThere
 	})

@@ -19,7 +19,7 @@ func (r *review) summarize(limit int) (api.Changes, error) {
 	counts := map[api.Change]*int{api.Created: &summary.Created, api.Modified: &summary.Modified, api.Deleted: &summary.Deleted, api.Moved: &summary.Moved}
 	for _, c := range r.changes {
 		switch {
-		case c.ignored:
+		case c.ignored && !c.swept:
 			summary.Ignored = append(summary.Ignored, r.effectOf(c))
 		case !c.inGit && !c.inMove && (!c.moved || c.source != nil):
 			effect := r.effectOf(c)
@@ -78,17 +78,20 @@ func shortenEffects(effects []api.Effect, limit int) []api.Effect {
 	if limit <= 0 || len(effects) <= limit {
 		return effects
 	}
-	var urgent, other []api.Effect
+	var urgent, other, implied []api.Effect
 	removed := map[string]bool{}
 	for _, effect := range effects {
 		removed[effect.Path] = effect.Change == api.Deleted || effect.Was != ""
-		if effect.Mode != "" || removed[effect.Path] && !removed[path.Dir(effect.Path)] {
+		switch {
+		case effect.Mode != "" || removed[effect.Path] && !removed[path.Dir(effect.Path)]:
 			urgent = append(urgent, effect)
-		} else if len(other) < limit {
+		case removed[effect.Path]:
+			implied = append(implied, effect)
+		default:
 			other = append(other, effect)
 		}
 	}
-	kept := slices.Concat(urgent, other)[:max(limit, len(urgent))]
+	kept := slices.Concat(urgent, firstOf(other, limit), firstOf(implied, limit))[:max(limit, len(urgent))]
 	sortByPath(kept, pathOfEffect)
 	return kept
 }

@@ -14,6 +14,9 @@ func (w *worker) sync(daemon *wire.Conn, request SyncRequest) (Synced, error) {
 		return Synced{}, err
 	}
 	defer scan.close()
+	if scan.unknown == nil && len(scan.since.Changed) == 0 && !scan.since.Touched && request.Copy.Unpinned == (Base{}) {
+		return Synced{Built: &Built{Copy: request.Copy, Latest: request.Latest}}, nil
+	}
 	chosen := combine
 	if request.Markers {
 		chosen = mark

@@ -71,3 +71,54 @@ func TestCopyOfALinkedWorktreeHoldsItsGitDirectoryAlone(t *testing.T) {
 	r.run(current.dir+"/linked", "touch new out.log")
 	r.wantChanges(current, "+new", "+out.log")
 }
+
+func TestSyncBringsBackOnlyWhatTheTaskChangedInADeletedDirectory(t *testing.T) {
+	r := newRig(t)
+	r.run(r.folder.Path, "echo '*.log' >.gitignore; mkdir -p d/e grown; touch d/e/edited d/e/other d/other grown/old")
+	current := r.create()
+	r.run(current.dir, "echo task | tee d/e/edited grown/a.log grown/new")
+	r.run(r.folder.Path, "rm -r d grown")
+	current, result, err := r.syncWith(current, true)
+	r.must(err)
+	r.equal("marked", result.Marked, []api.Conflict{{Path: "d/e/edited", Reason: "the task changed it and the folder deleted it"}})
+	r.wantChanges(current, "+d +d/e +d/e/edited +grown +grown/new", "+grown/a.log")
+	r.commit(current)
+	r.equal("folder", r.run(r.folder.Path, "find d grown -type f | xargs"), "d/e/edited grown/new")
+}
+
+func (r *rig) commitPart(t *task, paths ...string) *task {
+	r.Helper()
+	commit := CommitRef{Folder: r.folder, Checkpoint: "part"}
+	r.must(r.call(CallStage, StageRequest{CommitRef: commit, Copy: t.Copy, Selection: api.Selection{Paths: paths}}, nil))
+	r.must(r.call(CallInstall, commit, nil))
+	r.must(r.call(CallSettle, commit, nil))
+	return r.rebase(t, commit.Checkpoint)
+}
+
+func TestRollbackDropsPinnedAncestors(t *testing.T) {
+	r := newRig(t)
+	r.run(r.folder.Path, "touch a b")
+	current := r.create()
+	r.run(current.dir, "echo task | tee a b")
+	r.run(r.folder.Path, "echo user >b")
+	current = r.build(CallReset, r.commitPart(current, "a").Copy)
+	r.equal("copy", r.look(current.dir), r.look(r.folder.Path))
+}
+
+func TestPartialCommitGoesOnPastBranchesThatCannotCoexist(t *testing.T) {
+	r := newRig(t)
+	r.run(r.folder.Path, "touch a; "+initRepository)
+	current := r.create()
+	r.run(current.dir, "echo task >a; git branch feat")
+	r.run(r.folder.Path, "git branch feat/x")
+	r.equal("the task's branch", r.run(r.commitPart(current, "a").dir, "git log --format=%s feat"), "first")
+}
+
+func TestRepositoryInADeletedDirectoryCannotBePickedApart(t *testing.T) {
+	r := newRig(t)
+	r.run(r.folder.Path, "mkdir sub; cd sub; touch a; "+initRepository)
+	current := r.create()
+	r.run(current.dir, "rm -rf sub")
+	request := StageRequest{CommitRef: CommitRef{Folder: r.folder}, Copy: current.Copy, Selection: api.Selection{Paths: []string{"sub/a", "sub/.git/refs"}}}
+	r.wantError(r.call(CallStage, request, nil), api.KindRequest, "sub/.git/refs")
+}

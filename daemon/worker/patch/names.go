@@ -27,7 +27,8 @@ func quote(path string) string {
 			escaped = append(escaped, c)
 		}
 	}
-	if len(escaped) == len(path) {
+	// Git cannot find where such a name ends unless it is quoted.
+	if len(escaped) == len(path) && !strings.Contains(path, " /") {
 		return path
 	}
 	return `"` + string(escaped) + `"`

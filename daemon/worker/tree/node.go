@@ -58,6 +58,9 @@ func (n *Node) Open() (*os.File, error) { return n.root.OpenFile(n.path) }
 // Readlink returns the target of a symlink.
 func (n *Node) Readlink() (string, error) { return n.root.Readlink(n.path) }
 
+// Emptied returns a directory like n that holds nothing.
+func (n *Node) Emptied() *Node { return &Node{Stat: n.Stat, root: n.root, path: n.path} }
+
 // Stack returns the top directory of layers that bear no marks, given top first.
 func Stack(layers ...*Root) (*Node, error) {
 	top := &Node{root: layers[0], path: Top, layers: layers}

@@ -87,7 +87,12 @@ func (g *grafter) pinAncestors(store *tree.Store, shared Base, changes []tree.Pa
 		return nil, err
 	}
 	defer frozen.Close()
+	created := map[string]bool{} // directories, beneath which there is no ancestor to pin
 	for _, change := range changes {
+		if created[change.Path] = change.New.IsDir() && !change.Old.IsDir(); liesBeneath(change.Path, created) {
+			remaining = append(remaining, change)
+			continue
+		}
 		now, err := frozen.Top.Find(change.Path)
 		if err != nil {
 			return nil, err
@@ -99,6 +104,7 @@ func (g *grafter) pinAncestors(store *tree.Store, shared Base, changes []tree.Pa
 		if agreed, err := same(tree.Pair{Path: change.Path, Old: now, New: change.New}); err != nil {
 			return nil, err
 		} else if agreed {
+			delete(created, change.Path)
 			continue
 		}
 		remaining = append(remaining, change)
@@ -114,6 +120,15 @@ func (g *grafter) pinAncestors(store *tree.Store, shared Base, changes []tree.Pa
 		}
 	}
 	return remaining, nil
+}
+
+func liesBeneath(at string, dirs map[string]bool) bool {
+	for at != tree.Top {
+		if at = path.Dir(at); dirs[at] {
+			return true
+		}
+	}
+	return false
 }
 
 func modeOnly(change tree.Pair) bool { return change.Old.IsDir() && change.New.IsDir() }
