@@ -13,9 +13,6 @@ type Repository struct {
 	Hooks   []Effect    `json:"hooks,omitempty"`  // added or edited
 	Other   []Effect    `json:"other,omitempty"`  // whole git directories, and files of no known meaning
 	Broken  []Mismatch  `json:"broken,omitempty"` // git directories that cannot be read, or committed
-
-	// Held paths could make git run a program, so a commit leaves them in the copy.
-	Held []string `json:"held,omitempty"`
 }
 
 // RefMove is a ref's change of value. A value is an object id or the name of

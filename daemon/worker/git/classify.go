@@ -20,11 +20,11 @@ const (
 	Ref
 	// Index is the staging area.
 	Index
-	// Log is harmless bookkeeping: committed, but never shown.
+	// Log is bookkeeping, such as a reflog.
 	Log
 	// Transient belongs to a running git: neither shown nor committed.
 	Transient
-	// Held is unknown or could make git run a program: shown, and left in the copy.
+	// Held is unknown or could make git run a program.
 	Held
 )
 

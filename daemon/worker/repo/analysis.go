@@ -77,7 +77,7 @@ func (a *analysis) read(r *repository, shop *workshop, stores []string) error {
 	if err := errors.Join(errTask, errBase, err); err != nil {
 		return err
 	}
-	if task.format.objects != base.format.objects || task.format.refs != base.format.refs {
+	if task.objects != base.objects || task.refs != base.refs {
 		return errors.New("its config names another format for objects or refs")
 	}
 	base = base.reading(stores...)
@@ -96,7 +96,7 @@ func (a *analysis) read(r *repository, shop *workshop, stores []string) error {
 	if err := errors.Join(a.readLogs(r, base, task), base.writeShallow(a.edit.Shallow)); err != nil {
 		return err
 	}
-	if a.roots, err = task.existing(r.anchors); err != nil {
+	if a.roots, err = r.anchoredObjects(task); err != nil {
 		return err
 	}
 	a.roots = append(a.roots, a.edit.ids()...)
@@ -237,7 +237,7 @@ func (a *analysis) readStaged(checked, task gitDir) error {
 		}
 		a.staged = append(a.staged, name)
 		for _, entry := range entriesOf(value) {
-			if entry.mode != modeSubmodule && entry.flags&intentToAdd == 0 && entry.id != firstEntry(committed[name]).id {
+			if entry.mode != modeSubmodule && entry.id != firstEntry(committed[name]).id {
 				blobs[entry.id] = name
 			}
 		}

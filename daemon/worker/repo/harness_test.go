@@ -61,7 +61,7 @@ func shell(t *testing.T, dir, script string) string {
 	command := exec.Command("sh", "-c", prelude+script)
 	command.Dir = dir
 	command.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file", "GIT_EDITOR=true",
+		"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file", "GIT_EDITOR=true", "GIT_ADVICE=0",
 		"GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@git.test", "GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@git.test",
 		"GIT_DEFAULT_REF_FORMAT=" + refFormat(),
 	}
@@ -278,14 +278,14 @@ func (k *task) land(withFiles bool) Landing {
 	return landing
 }
 
-func (k *task) wantRefusal(kind api.Kind, cause string) *api.Error {
+func (k *task) wantRefusal(kind api.Kind, cause string) api.Error {
 	k.Helper()
 	_, err := k.review().Land()
 	if !api.IsKind(err, kind) {
 		k.Fatalf("landing gave %v, want a refusal of kind %s", err, kind)
 	}
 	contains(k.T, "the cause", err.Error(), cause)
-	return api.AsError(err)
+	return *api.AsError(err)
 }
 
 func (f *folder) reverse(landing Landing) error {
@@ -302,9 +302,21 @@ func (f *folder) reverse(landing Landing) error {
 func (k *task) sync() string {
 	k.Helper()
 	shared := k.freeze()
-	changes, notes, err := k.review().Carry(k.open(shared))
+	top, inGit, files := k.differences()
+	// A new or deleted directory is carried whole.
+	whole := map[string]bool{}
+	for _, file := range files {
+		whole[file.Path] = true
+	}
+	covered := func(pair tree.Pair) bool {
+		return slices.ContainsFunc(parentsOf(pair.Path), func(dir string) bool { return whole[dir] })
+	}
+	delta, err := k.engine.Review(k.Place, top, slices.DeleteFunc(inGit, covered))
 	must(k.T, err)
-	top, _, files := k.differences()
+	defer delta.Close()
+	changes, notes, err := delta.Carry(k.open(shared))
+	must(k.T, err)
+	files = slices.DeleteFunc(files, covered)
 	base, name, err := freeze.Carry(freeze.Destination{Store: k.store}, shared, top.New, append(files, changes...))
 	must(k.T, err)
 	upper, err := k.store.Files(name)

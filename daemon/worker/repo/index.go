@@ -159,7 +159,14 @@ func (g gitDir) intendToAdd(names []string, changes moves) error {
 			return err
 		}
 	}
-	return g.run(&command{args: []string{"-C", work, "add", "--intent-to-add", "--force", "--ignore-removal", "."}, env: []string{"GIT_WORK_TREE=" + work}})
+	objects := g.shop.newPath() // for the empty blob
+	if err := os.Mkdir(objects, 0o700); err != nil {
+		return err
+	}
+	return g.run(&command{
+		args: []string{"-C", work, "add", "--intent-to-add", "--force", "--ignore-removal", "."},
+		env:  []string{"GIT_WORK_TREE=" + work, "GIT_OBJECT_DIRECTORY=" + objects},
+	})
 }
 
 // readTree lists a commit's files as a fresh index would hold them.

@@ -98,7 +98,7 @@ func (l *lander) landRepository(r *repository) error {
 		return err
 	}
 	l.undo.Repositories = append(l.undo.Repositories, landed{r.location, e, refs.with(e.Refs)[head]})
-	return errors.Join(l.addObjects(r, g, store), l.noteOtherWorktrees(r, e.Refs))
+	return errors.Join(l.addObjects(r, g, store), l.noteOtherWorktrees(r, g, e.Refs))
 }
 
 // logsOf keeps the logs of the refs that an edit moves.
@@ -222,7 +222,7 @@ func (l *lander) requireNotCheckedOut(at location, now checkout, changes moves) 
 	}
 }
 
-func (l *lander) noteOtherWorktrees(r *repository, changes moves) error {
+func (l *lander) noteOtherWorktrees(r *repository, g gitDir, changes moves) error {
 	worktrees, err := l.folder.Find(r.Common + "/worktrees")
 	if err != nil {
 		return err
@@ -233,13 +233,25 @@ func (l *lander) noteOtherWorktrees(r *repository, changes moves) error {
 		dirs = append(dirs, "worktrees/"+name)
 	}
 	for _, dir := range dirs {
-		value, _ := readTextAt(l.folder, path.Join(r.Common, dir, head), maxConfigSize) // a note is a courtesy
-		branch := checkout{value: strings.TrimSpace(value)}.branch()
-		if _, moved := changes[branch]; moved && dir != r.Own {
+		if dir == r.Own {
+			continue
+		}
+		branch := l.checkedOutIn(g, dir)
+		if _, moved := changes[branch]; moved {
 			l.Notes = append(l.Notes, r.qualified(shortName(branch)+" is checked out in another worktree, whose files and index stay as they are"))
 		}
 	}
 	return err
+}
+
+// checkedOutIn returns the branch of a real worktree, or nothing if it cannot tell.
+func (l *lander) checkedOutIn(g gitDir, dir string) string {
+	value, _ := readTextAt(l.folder, path.Join(g.Common, dir, head), maxConfigSize)
+	if g.reftable() {
+		_, refs, _ := l.open(location{g.Common, dir}, edit{})
+		value = refs[head]
+	}
+	return checkout{value: strings.TrimSpace(value)}.branch()
 }
 
 func (l *lander) addObjects(r *repository, g gitDir, store string) error {

@@ -42,7 +42,7 @@ func TestLandThenReverse(t *testing.T) {
 			k := f.newTask(c.task)
 			landing := k.land(true)
 			f.want(meaning, k.exec(meaning))
-			f.want("git status", k.exec("git status"))
+			f.want("git status -sb", k.exec("git status -sb"))
 			f.wantSound()
 
 			f.run("git pack-refs --all; git update-index -q --unmerged --really-refresh || true")

@@ -31,10 +31,10 @@ func TestLinkedWorktree(t *testing.T) {
 
 func TestWorktreeMadeByTheTask(t *testing.T) {
 	f := newFolder(t, started)
-	k := f.newTask("git worktree add -q --detach side; cd side; save a 2")
+	k := f.newTask("git worktree add -q --detach side; cd side; save a 2; echo 3 >b; git add b")
 	k.wantFacts("git.other .git/worktrees/side created", "git.other side/.git created +nested")
 	k.land(true)
-	f.want("git show worktrees/side/HEAD:a", "2")
+	f.want("git show worktrees/side/HEAD:a; git --git-dir .git/worktrees/side show :b", "2\n3")
 	f.wantSound()
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/runeward/runeward/daemon/worker/tree"
@@ -73,8 +74,8 @@ func isRacy(node *tree.Node) bool { return freeze.Racy(node.Stat.Ctim.Nano(), ti
 // stamp leaves out the ctime of objects, which linking them changes.
 func (r *repository) stamp() stamp {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %s %d\n", r.location, r.anchors, versionOf(r.top.Old), r.top.New.Stat.Ino)
-	for _, pair := range r.state {
+	fmt.Fprintf(hash, "%q %s %d\n", r.location, versionOf(r.top.Old), r.top.New.Stat.Ino)
+	for _, pair := range slices.Concat(r.state, r.anchors) {
 		fmt.Fprintf(hash, "%q %s\n", pair.Path, versionOf(pair.New))
 	}
 	for _, pair := range r.objects {

@@ -130,7 +130,7 @@ func (g gitDir) requireStagedContent(changes moves) error {
 	names := map[string]string{}
 	for name, change := range changes {
 		for _, entry := range entriesOf(change.New) {
-			if entry.mode != modeSubmodule && entry.flags&intentToAdd == 0 && !g.partial {
+			if entry.mode != modeSubmodule && !g.partial {
 				names[entry.id] = name
 			}
 		}

@@ -145,7 +145,6 @@ func TestBrokenRepositoriesAreShownAndRefused(t *testing.T) {
 			if len(broken) != 1 {
 				t.Fatalf("the summary is %+v, want one unreadable repository", k.review().Summary(0))
 			}
-			t.Log(broken)
 			contains(t, "the reason", broken[0].Reason, reason)
 			contains(t, "the first fact", k.facts()[0], "git.other .git modified it cannot be read")
 			k.wantRefusal(api.KindRequest, broken[0].Reason)
@@ -155,7 +154,7 @@ func TestBrokenRepositoriesAreShownAndRefused(t *testing.T) {
 
 func TestBrokenRepositoryIsCarriedForRepair(t *testing.T) {
 	f := newFolder(t, started)
-	k := f.newTask("save a 2; ln -s x .git/logs/link")
+	k := f.newTask("save a 2; ln -s x .git/refs/link")
 	changes, notes, err := k.review().Carry(f.open(f.freeze()))
 	must(t, err)
 	contains(t, "the notes", strings.Join(notes, ""), "kept as they are")

@@ -3,7 +3,6 @@ package repo
 import (
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,14 +11,8 @@ import (
 	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
-// maxAnchors bounds the ids that are taken from files which land as they are.
-const maxAnchors = 100_000
-
-var (
-	// operationHeads exist while a merge, a cherry-pick or a revert waits to be concluded.
-	operationHeads = []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"}
-	hexWord        = regexp.MustCompile(`\b[0-9a-f]{40,64}\b`)
-)
+// operationHeads exist while a merge, a cherry-pick or a revert waits to be concluded.
+var operationHeads = []string{"MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"}
 
 // repository is a git directory that both the base and the copy have.
 type repository struct {
@@ -35,7 +28,7 @@ type repository struct {
 	irregular   string      // a link or special file that git would take for state or objects
 	objects     []tree.Pair // new ones
 	lfs         []tree.Pair // new ones
-	anchors     []string    // ids in files that land as they are, such as MERGE_HEAD
+	anchors     []tree.Pair // files that land as they are and may name objects, such as MERGE_HEAD
 
 	mismatches []api.Mismatch
 }
@@ -155,7 +148,7 @@ func (s *sorter) addTo(r *repository, pair tree.Pair) {
 	role := r.roleOf(name, pair)
 	if role == verbatim {
 		s.addFile(pair, r.nested)
-		r.addAnchors(name, pair.New)
+		r.addAnchors(name, pair)
 		return
 	}
 	r.changed = append(r.changed, pair)
@@ -230,23 +223,6 @@ func (r *repository) hasOperation(dir string) bool {
 		before, _ := r.top.Old.Find(dir + "/" + name) // its own change reports a failure
 		after, _ := r.top.New.Find(dir + "/" + name)
 		return before != nil || after != nil
-	})
-}
-
-// addAnchors notes the commits that an unfinished operation or another worktree needs.
-func (r *repository) addAnchors(name string, node *tree.Node) {
-	if !strings.HasSuffix(name, head) && !strings.HasPrefix(name, "worktrees/") && !strings.HasPrefix(name, "rebase-") && name != "sequencer" {
-		return
-	}
-	// What cannot be read here cannot land either.
-	_ = walk(name, node, func(_ string, node *tree.Node) error {
-		text, _ := readText(node, maxConfigSize)
-		for _, word := range hexWord.FindAllString(text, maxAnchors-len(r.anchors)) {
-			if isID(word) {
-				r.anchors = append(r.anchors, word)
-			}
-		}
-		return nil
 	})
 }
 
