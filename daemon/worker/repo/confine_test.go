@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -59,4 +60,21 @@ func TestConfinement(t *testing.T) {
 		"read private": false, "write private": false, "socket": false,
 	})
 	must(t, os.WriteFile(private+"/file", nil, 0o600)) // other threads stay free
+}
+
+func TestGitThatHangsIsEnded(t *testing.T) {
+	f := newFolder(t, started)
+	shop, err := f.engine.newWorkshop(100 * time.Millisecond)
+	must(t, err)
+	defer shop.close()
+	g, err := shop.snapshot(f.open(f.freeze()), location{".git", "."})
+	must(t, err)
+	silent, writer, err := os.Pipe()
+	must(t, err)
+	defer silent.Close()
+	defer writer.Close()
+	if err = g.run(&command{args: []string{"cat-file", "--batch"}, input: silent}); err == nil {
+		t.Fatal("git ended by itself")
+	}
+	equal(t, "the error", err.Error(), "git cat-file takes too long")
 }

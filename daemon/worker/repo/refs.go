@@ -90,7 +90,7 @@ func (g gitDir) readRefs() (refs values, warnings []string, err error) {
 	refs = values{}
 	for _, line := range records(output, "\n") {
 		switch fields := strings.Split(line, " "); {
-		case len(fields) != 3:
+		case len(fields) != 3 || !strings.HasPrefix(line, "refs/"): // packed-refs can name any file
 			return nil, nil, fmt.Errorf("git lists the malformed ref %q", line)
 		case strings.HasPrefix(line, folderPrefix):
 		case fields[2] != "":

@@ -152,6 +152,17 @@ func TestBrokenRepositoriesAreShownAndRefused(t *testing.T) {
 	}
 }
 
+func TestRefsOutsideRefsNeverLand(t *testing.T) {
+	k := newFolder(t, started).newTask(`save a 2; echo "$(git rev-parse HEAD) hooks/x" >.git/packed-refs`)
+	landing, err := k.review().Land()
+	if err != nil { // a git that lists it
+		contains(t, "the cause", err.Error(), "hooks/x")
+	}
+	for _, amendment := range landing.Amendments {
+		equal(t, amendment.Path+" is a hook", strings.Contains(amendment.Path, "hooks"), false)
+	}
+}
+
 func TestBrokenRepositoryIsCarriedForRepair(t *testing.T) {
 	f := newFolder(t, started)
 	k := f.newTask("save a 2; ln -s x .git/refs/link")
