@@ -26,11 +26,10 @@ scripts:
   preremove: scripts/preremove
   postremove: scripts/postremove
 
-recommends: [git]
 overrides:
   deb:
-    depends: ["libc6 (>= ${GLIBC})", systemd]
+    depends: ["libc6 (>= ${GLIBC})", systemd, git]
   rpm:
-    depends: ["glibc >= ${GLIBC}", systemd, util-linux, findutils]
+    depends: ["glibc >= ${GLIBC}", systemd, util-linux, findutils, git-core]
 rpm:
   buildhost: build.runeward.example
