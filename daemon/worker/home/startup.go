@@ -1,12 +1,9 @@
 package home
 
 import (
-	"errors"
 	"regexp"
 	"strings"
 	"sync"
-
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/runeward/runeward/daemon/worker/hostview"
 	"github.com/runeward/runeward/daemon/worker/mask"
@@ -42,26 +39,18 @@ func replaceLines(text string, replacements map[string]string) string {
 	return strings.Join(lines, "\n")
 }
 
-func parses(script string) bool {
-	_, err := syntax.NewParser().Parse(strings.NewReader(script), "")
-	return err == nil
-}
-
 // maskStartup returns a startup file as a task gets it, or why it gets none.
 func maskStartup(salt []byte, seed hostview.Seed) (string, error) {
-	masked, err := mask.File(salt, seed.Real)
+	masked, err := mask.File(salt, seed.Name, seed.Real)
 	if err != nil {
 		return "", err
-	}
-	if masked.Text != seed.Real && !parses(masked.Text) && parses(seed.Real) {
-		return "", errors.New("it would no longer parse")
 	}
 	return replaceLines(masked.Text, guards(seed, masked.Text)), nil
 }
 
 // unmaskStartup is the reverse, for the task's edited version.
 func unmaskStartup(salt []byte, seed hostview.Seed, edited string) (string, error) {
-	masked, err := mask.File(salt, seed.Real)
+	masked, err := mask.File(salt, seed.Name, seed.Real)
 	if err != nil {
 		return "", err
 	}

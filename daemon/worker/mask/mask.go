@@ -1,8 +1,10 @@
 // Package mask replaces the secret values in a shell or env file with
 // placeholders, and puts them back into an edited version.
 //
-// When in doubt it masks, and a file that it cannot take apart is an error. A
-// value comes back only at its own key or on an unchanged line, so that
+// Any other statement that hints at a secret gives way to a placeholder line,
+// and a file that cannot be taken apart is an error.
+//
+// A value comes back only at its own key or on an unchanged line, so that
 // whoever edits the file cannot choose where the value goes.
 package mask
 
@@ -53,15 +55,15 @@ type Masked struct {
 
 type keyed struct{ key, placeholder string }
 
-// File masks a file's content. Its error is a short reason for users.
-func File(salt []byte, text string) (*Masked, error) {
+// File masks a file's content; its name tells the shell. The error is a short reason for users.
+func File(salt []byte, name, text string) (*Masked, error) {
 	switch {
 	case len(text) > MaxSize:
 		return nil, errors.New("it is larger than 1 MiB")
 	case !utf8.ValidString(text) || strings.Contains(text, "\x00"):
 		return nil, errors.New("it is not UTF-8 text")
 	}
-	secrets, err := findSecrets(text)
+	secrets, err := findSecrets(name, text)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +83,8 @@ func File(salt []byte, text string) (*Masked, error) {
 		start = min(end+1, len(text))
 		masked.WriteString(line + text[end:start])
 	}
-	if m.Text = masked.String(); strings.Contains(m.Text, "PRIVATE KEY") {
-		return nil, errors.New("it holds a private key")
+	if m.Text = masked.String(); m.Text != text && parse(name, m.Text) == nil && parse(name, text) != nil {
+		return nil, errors.New("it would no longer parse")
 	}
 	return m, nil
 }
@@ -92,9 +94,16 @@ func (m *Masked) replace(salt []byte, secret span, text string) string {
 	placeholder := Placeholder(salt, word)
 	m.values[keyed{secret.key, placeholder}] = word
 	m.keys[placeholder] = cmp.Or(m.keys[placeholder], secret.key)
+	if secret.whole && isRemark(word) {
+		return "# " + placeholder
+	} else if secret.whole {
+		return "true " + placeholder // a command in every shell, so no block is left empty
+	}
 	_, quote := unquote(word)
 	return quote + placeholder + quote
 }
+
+func lineStart(text string, at int) int { return strings.LastIndexByte(text[:at], '\n') + 1 }
 
 func lineEnd(text string, from int) int {
 	if length := strings.IndexByte(text[from:], '\n'); length >= 0 {

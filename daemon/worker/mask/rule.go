@@ -10,8 +10,9 @@ import (
 const randomLength = 20
 
 var (
-	secretKey   = lazyRegexp(`KEY|SECRET|TOKEN|PASS|PWD|AUTH($|[^O]|O[^R]|ORI)|CREDENTIAL|PRIVATE|SIGNATURE|DSN|SALT|COOKIE|SESSION`)
-	numberKey   = lazyRegexp(`PASS|PWD|PIN($|_)`)
+	secretKey = lazyRegexp(`KEY|SECRET|TOKEN|PASS|PSWD|PWD|AUTH($|[^O]|O[^R]|ORI)|CREDENTIAL|PRIVATE|SIGNATURE|DSN|SALT|COOKIE|SESSION|` +
+		`BEARER|MNEMONIC|SEED.?(PHRASE|WORDS)|(PW|CREDS?|(^|[^A-Z])(PAT|PIN|PSK|T?OTP|JWT))($|[^A-Z])`)
+	numberKey   = lazyRegexp(`PASS|PS?WD|(PW|PIN|OTP)($|_)`)
 	pathKey     = lazyRegexp(`(PATH|FILE|DIR|SOCK|HOME|PWD)$`)
 	displayKey  = lazyRegexp(`^(PS[0-4]|R?PROMPT|\w+_COLORS|LESS_TERMCAP_\w+)$`)
 	harmless    = lazyRegexp(`^(?i:true|false|yes|no|on|off)?$`)

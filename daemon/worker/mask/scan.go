@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -21,26 +20,11 @@ const (
 type span struct {
 	start, end int
 	key        string
+	whole      bool // a statement, not a value
 }
 
 // An assignment may stand anywhere: in an alias, a command or a comment.
 var assignment = lazyRegexp(`\b(?:setenv|set(?:[ \t]+-+\w+)*)[ \t]+([A-Za-z_]\w*)[ \t]+(?:=[ \t]*)?|([A-Za-z_][\w.-]*)(?:\+?=|:=|[ \t]+=[ \t]+)`)
-
-const (
-	secretWords = `(?:token|secret|passw(?:or)?d|passphrase|(?:api|access|private)[_-]?key|authorization|cookie)`
-	bareValue   = "('[^'\n]+'|\"[^\"$\n][^\"\n]*\"|[^\\s\"'`$;|&()<>\\\\-][^\\s\"'`;|&()<>\\\\]*)"
-)
-
-// unassigned find secrets that have no key. The first group of each is the value.
-var unassigned = []func() *regexp.Regexp{
-	urlPassword,
-	lazyRegexp(`(?i)\b(?:bearer|authorization:[ \t]*(?:basic|token))[ \t]+` + bareValue),
-	lazyRegexp(`(?i)` + secretWords + `\\?["']?:[ \t]*\\?["']?` + bareValue),
-	lazyRegexp(`(?i)(?:-|_|\B)` + secretWords + `[ \t]+` + bareValue),
-	lazyRegexp(`\b(?:sshpass|login|mysql\w*|mariadb|mongo\w*)\b[^\n]*?[ \t]-p[ \t]*` + bareValue),
-	lazyRegexp(`\bredis-cli\b[^\n]*?[ \t]-a[ \t]*` + bareValue),
-	lazyRegexp(`[ \t](?:-u|--user)[ \t=]*["']?[\w.@-]+:` + bareValue),
-}
 
 var (
 	longWord  = lazyRegexp(`[\w+/-]{20,}=*`)
@@ -48,28 +32,41 @@ var (
 )
 
 // findSecrets returns disjoint spans, in order.
-func findSecrets(text string) ([]span, error) {
+func findSecrets(name, text string) ([]span, error) {
 	for line := range strings.Lines(text) {
 		if len(line) > maxLine {
 			return nil, errors.New("it has too long a line")
 		}
 	}
-	found, err := findAssigned(text)
+	found, wholes, err := findSuspects(name, text)
 	if err != nil {
 		return nil, err
 	}
-	for _, pattern := range unassigned {
-		for _, at := range pattern().FindAllStringSubmatchIndex(text, -1) {
-			found = append(found, span{start: at[2], end: at[3]})
-		}
+	rest := []byte(text)
+	blank(rest, wholes)
+	assigned, err := findAssigned(string(rest))
+	if err != nil {
+		return nil, err
+	}
+	found = append(found, assigned...)
+	for _, at := range urlPassword().FindAllStringSubmatchIndex(text, -1) {
+		found = append(found, span{start: at[2], end: at[3]})
 	}
 	for _, at := range longWord().FindAllStringIndex(text, -1) {
 		found = append(found, findRandom(text, at[0], at[1])...)
 	}
-	if len(found) > maxSecrets {
+	known := slices.Clone(found)
+	for _, whole := range wholes {
+		// The statement goes in any case. This only learns what to look for elsewhere.
+		inner, _ := findAssigned(text[whole.start:whole.end])
+		for _, s := range inner {
+			known = append(known, span{start: whole.start + s.start, end: whole.start + s.end, key: s.key})
+		}
+	}
+	if len(wholes)+len(known) > maxSecrets {
 		return nil, errors.New("it holds too many secrets")
 	}
-	return disjoint(append(found, findRepeated(text, found)...)), nil
+	return disjoint(slices.Concat(wholes, found, findRepeated(text, known))), nil
 }
 
 func findAssigned(text string) (found []span, err error) {
@@ -80,17 +77,20 @@ func findAssigned(text string) (found []span, err error) {
 		}
 		key, start := text[max(at[2], at[4]):max(at[3], at[5])], at[1]
 		end, closed := wordEnd(text, start)
-		word := text[start:end]
-		value, quote := unquote(word)
-		if quote != "'" && reference().FindString(value) == value || !IsSecret(key, value) {
+		if !assignsSecret(key, text[start:end]) {
 			continue
 		}
 		if !closed {
 			return nil, fmt.Errorf("the value of %s has no end", key)
 		}
-		found, next = append(found, span{start, end, key}), end
+		found, next = append(found, span{start: start, end: end, key: key}), end
 	}
 	return found, nil
+}
+
+func assignsSecret(key, word string) bool {
+	value, quote := unquote(word)
+	return (quote == "'" || reference().FindString(value) != value) && IsSecret(key, value)
 }
 
 // findRandom looks at one long word. Of a path, only a part can be a secret.

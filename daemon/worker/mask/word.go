@@ -5,7 +5,7 @@ import "strings"
 // wordEnd finds the end of the shell word at start, and whether all that opens
 // in it also closes. A quote that was opened earlier on the line ends the word.
 func wordEnd(text string, start int) (end int, closed bool) {
-	before := text[strings.LastIndexByte(text[:start], '\n')+1 : start]
+	before := text[lineStart(text, start):start]
 	stops := " \t\r\n;&|)"
 	if strings.HasPrefix(strings.TrimSpace(before), "#") {
 		text = text[:lineEnd(text, start)] // in a comment, an apostrophe opens nothing
