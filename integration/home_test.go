@@ -189,6 +189,30 @@ func TestHomeApplyStaysInBounds(t *testing.T) {
 	s.Outside("cd; test -e fine; test ! -e .ssh; test ! -L up; test ! -e other/file")
 }
 
+func TestHomeApplyCannotRedirectSeeds(t *testing.T) {
+	_, s := memberProject(t, harness.Options{})
+	s.Write("../.bashrc", bashrc)
+	s.Write("../.ssh/id", "canary\n")
+	s.Write("../notes", "canary\n")
+	s.Inside(`cd; mkdir -p .config/git; ln -s ../../.bashrc .config/git/ignore; ln -s notes .condarc; ln -s notes .zshrc
+		ln -s .. .config/uv; git config --global core.excludesFile ~/.ssh/id`)
+	for _, link := range []string{".config/git/ignore", ".condarc", ".zshrc", ".config/uv"} {
+		s.Run("home", "apply", link).WantCode(1).WantStderr("settings that tasks start with")
+	}
+	s.Must("home", "apply", "--all").WantStdout("applied 1 home change")
+	s.Must("home", "discard", "--all")
+	s.Inside("cat ~/.bashrc ~/.config/git/ignore ~/.condarc ~/.zshrc || true").WantStdout("PLAIN=shown").WantNo("canary")
+}
+
+func TestHomeHidesOnlyTheSuspectLine(t *testing.T) {
+	_, s := memberProject(t, harness.Options{})
+	const original = "alias db='psql \"host=x password=canary\"'\n" + bashrc
+	s.Write("../.bashrc", original)
+	s.Inside(". ~/.bashrc; echo $PLAIN; cat ~/.bashrc; echo added >>~/.bashrc").WantStdout("shown\ntrue rwph_").WantNo("canary")
+	s.Must("home", "apply", "--all")
+	wantEqual(t, "the real file", s.Read("../.bashrc"), original+"added\n")
+}
+
 func TestCrashDuringHomeApplyAndUndo(t *testing.T) {
 	t.Parallel()
 	for step, lands := range map[string]bool{

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/worker/hostview"
@@ -21,12 +22,14 @@ const (
 type guard struct {
 	*layer
 	offLimits func(path string) string
+	seeds     func() []hostview.Seed
 	realHome  *os.File
 	real, own *tree.Node
 }
 
 func (l *layer) newGuard(view hostview.Request) (g *guard, err error) {
 	g = &guard{layer: l, offLimits: hostview.OffLimits(view)}
+	g.seeds = sync.OnceValue(func() []hostview.Seed { return hostview.SurveyHome(view).Seeds })
 	if home := view.RealHome(); home != l.Home {
 		return nil, api.Errorf(api.KindRequest, "the task's home stands for %s, but your HOME is %s", l.Home, home).
 			WithFix("set HOME as it was for the task's last command")
@@ -103,6 +106,12 @@ func (g *guard) holdsLink(c change) string {
 		}
 		if place := g.offLimits(end); place != "" {
 			return "the link leads to " + place
+		}
+	}
+	// The next wake would hand the task whatever the link leads to.
+	for _, seed := range g.seeds() {
+		if within(seed.Name, c.path) || within(seed.Source, g.Home+"/"+c.path) {
+			return "a link cannot take the place of settings that tasks start with"
 		}
 	}
 	return ""

@@ -28,13 +28,12 @@ const (
 // planner turns changes into a plan for the real home.
 type planner struct {
 	*guard
-	seeds      []hostview.Seed
 	base, copy sheet
 	taken      map[string]ancestor // by the path in the task's home
 }
 
-func (g *guard) newPlanner(view hostview.Request) *planner {
-	return &planner{guard: g, seeds: hostview.SurveyHome(view).Seeds, base: sheet{}, copy: sheet{}, taken: map[string]ancestor{}}
+func (g *guard) newPlanner() *planner {
+	return &planner{guard: g, base: sheet{}, copy: sheet{}, taken: map[string]ancestor{}}
 }
 
 func (p *planner) plan() apply.Plan {
@@ -144,11 +143,11 @@ func holdsVersion(node *tree.Node, v version) (bool, error) {
 
 // addSeeded keeps the real file's mode, which may guard the secrets in it.
 func (p *planner) addSeeded(c change, target string, current *tree.Node, own version) error {
-	at := slices.IndexFunc(p.seeds, func(seed hostview.Seed) bool { return seed.Name == c.path })
+	at := slices.IndexFunc(p.seeds(), func(seed hostview.Seed) bool { return seed.Name == c.path })
 	if at < 0 {
 		return refusalChanged
 	}
-	seed, mode := p.seeds[at], uint32(seededMode)
+	seed, mode := p.seeds()[at], uint32(seededMode)
 	if now := origin(seed); now.Source != c.was.Source || now.RealSum != c.was.RealSum || seed.Exists != current.IsFile() {
 		return refusalChanged
 	}

@@ -47,7 +47,7 @@ func (l *layer) stage(request Request) (staged Staged, err error) {
 		return staged, err
 	}
 	defer g.close()
-	p, next := g.newPlanner(*request.View), l.newStep()
+	p, next := g.newPlanner(), l.newStep()
 	var refused []api.Conflict
 	var size int64
 	for _, c := range changes {

@@ -38,10 +38,10 @@ func harmlessToGit(settings []git.Setting) []git.Setting {
 
 // systemGitConfig also makes git compare only size and mtime. Inode and ctime
 // differ in a copy, and git would read every file again.
-func (c *caller) systemGitConfig() string {
+func (v *view) systemGitConfig() string {
 	var settings []git.Setting
-	if !listed("1 true yes on", c.env["GIT_CONFIG_NOSYSTEM"]) {
-		settings = harmlessToGit(c.gitSettings("", cmp.Or(c.pathIn("GIT_CONFIG_SYSTEM"), "/etc/gitconfig")))
+	if !listed("1 true yes on", v.env["GIT_CONFIG_NOSYSTEM"]) {
+		settings = harmlessToGit(v.gitSettings("", cmp.Or(v.pathIn("GIT_CONFIG_SYSTEM"), "/etc/gitconfig")))
 	}
 	return git.FormatConfig(append(settings,
 		git.Setting{Section: "core", Key: "checkstat", Value: "minimal"},
@@ -50,37 +50,41 @@ func (c *caller) systemGitConfig() string {
 
 // userGitFiles returns the harmless part of the user's configuration as it
 // applies to the folder, and the user's own ignore rules.
-func (c *caller) userGitFiles() (config, ignore string) {
-	files, gitDir := c.hostPaths("$XDG_CONFIG_HOME/git/config ~/.gitconfig"), ""
-	if file := c.pathIn("GIT_CONFIG_GLOBAL"); file != "" {
+func (v *view) userGitFiles() (config, ignore string) {
+	files, gitDir := v.hostPaths("$XDG_CONFIG_HOME/git/config ~/.gitconfig"), ""
+	if file := v.pathIn("GIT_CONFIG_GLOBAL"); file != "" {
 		files = []string{file}
 	}
-	if c.folder != "" {
-		if repository := git.Discover(c.folder); repository != nil {
+	if v.folder != "" {
+		if repository := git.Discover(v.folder); repository != nil {
 			gitDir = repository.GitDir
 		}
 	}
-	settings, ignoreFile := c.gitSettings(gitDir, files...), c.hostPath("$XDG_CONFIG_HOME/git/ignore")
+	settings, ignoreFile := v.gitSettings(gitDir, files...), v.hostPath("$XDG_CONFIG_HOME/git/ignore")
 	for _, s := range settings {
 		if s.Section == "core" && s.Key == "excludesfile" {
-			ignoreFile = c.expandHome(s.Value)
+			ignoreFile = v.expandHome(s.Value)
 		}
 	}
-	return git.FormatConfig(harmlessToGit(settings)), c.readOutsideFolder(ignoreFile)
+	// Any text passes for ignore rules, so only the name tells them from a private file.
+	if name := strings.ToLower(filepath.Base(v.locate(ignoreFile).path)); strings.Contains(name, "ignore") || strings.Contains(name, "exclude") {
+		ignore = v.readHarmless(ignoreFile)
+	}
+	return git.FormatConfig(harmlessToGit(settings)), ignore
 }
 
 // gitSettings reads files and what they include for the repository at gitDir.
-func (c *caller) gitSettings(gitDir string, files ...string) []git.Setting {
+func (v *view) gitSettings(gitDir string, files ...string) []git.Setting {
 	var settings []git.Setting
 	var read func(file string)
 	budget := maxIncludes
 	read = func(file string) {
-		if budget--; budget < 0 {
+		if budget--; budget < 0 || v.isConfidential(v.resolve(file, "").path) {
 			return
 		}
-		for _, s := range git.ParseConfig([]byte(c.read(file))) {
-			included := s.Section == "include" || s.Section == "includeif" && c.includeApplies(s.Subsection, file, gitDir)
-			switch path := c.expandHome(s.Value); {
+		for _, s := range git.ParseConfig([]byte(v.read(file))) {
+			included := s.Section == "include" || s.Section == "includeif" && v.includeApplies(s.Subsection, file, gitDir)
+			switch path := v.expandHome(s.Value); {
 			case !included || s.Key != "path":
 				settings = append(settings, s)
 			case filepath.IsAbs(path):

@@ -3,6 +3,7 @@ package hostview
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -61,54 +62,57 @@ func (r Request) RealHome() string {
 
 // SurveyHome reads the settings that tools and shells need.
 func SurveyHome(request Request) Home {
-	c := newCaller(request)
-	home := Home{Path: c.locate(c.home).path}
+	v := newView(request)
+	home := Home{Path: v.locate(v.home).path}
 	add := func(entry string, form Form, text string) {
-		seed := Seed{Name: strings.TrimLeft(strings.TrimPrefix(c.sandboxPath(entry), c.home), "/"), Form: form, Text: text}
+		seed := Seed{Name: strings.TrimLeft(strings.TrimPrefix(v.sandboxPath(entry), v.home), "/"), Form: form, Text: text}
 		at := filepath.Join(home.Path, seed.Name)
-		found := c.locate(at)
+		found := v.locate(at)
 		// A link could lead to a key.
-		if seed.Source = found.path; found.isFile() && (found.path == at || !newView(request).isConfidential(found.path)) {
+		if seed.Source = found.path; found.isFile() && (found.path == at || !v.isConfidential(found.path)) {
 			content, err := readSettings(found.path)
 			seed.Real, seed.Exists = string(content), err == nil
 		}
 		home.Seeds = append(home.Seeds, seed)
 	}
-	gitConfig, gitIgnore := c.userGitFiles()
+	gitConfig, gitIgnore := v.userGitFiles()
 	add("~/.gitconfig", GitConfig, gitConfig)
 	add("$XDG_CONFIG_HOME/git/ignore", Settings, gitIgnore)
-	add("~/.npmrc", Settings, formatSettings(c.npmSettings()))
-	add("$XDG_CONFIG_HOME/pip/pip.conf", Settings, formatSections(c.pipSettings()))
+	add("~/.npmrc", Settings, formatSettings(v.npmSettings()))
+	add("$XDG_CONFIG_HOME/pip/pip.conf", Settings, formatSections(v.pipSettings()))
 	for entry := range strings.FieldsSeq(wholeSettings) {
-		source := c.hostPath(entry)
+		source := v.hostPath(entry)
 		if entry == "~/.condarc" {
-			source = cmp.Or(c.pathIn("CONDARC"), source)
+			source = cmp.Or(v.pathIn("CONDARC"), source)
 		}
-		text := c.readOutsideFolder(source)
-		if text != "" && holdsCredentials(text) {
-			text = ""
-		}
-		add(entry, Settings, text)
+		add(entry, Settings, v.readHarmless(source))
 	}
 	for entry := range strings.FieldsSeq(shellFiles) {
 		add(entry, Startup, "")
 	}
-	c.adoptGoSettings()
-	for _, path := range c.movedPaths(cacheVariables) {
-		if name, ok := strings.CutPrefix(path, c.home+"/"); ok {
+	for _, path := range v.movedPaths(cacheVariables) {
+		if name, ok := strings.CutPrefix(path, v.home+"/"); ok {
 			home.Caches = append(home.Caches, name)
 		}
 	}
 	return home
 }
 
-// readOutsideFolder is for text that is copied unparsed: a link in the folder
-// could lead to any secret.
-func (c *caller) readOutsideFolder(path string) string {
-	if !filepath.IsAbs(path) || !c.locate(path).isFile() {
+// readHarmless is for text that is copied unparsed. A link or a setting, which
+// a task may have written, could lead to any secret.
+func (v *view) readHarmless(path string) string {
+	if !filepath.IsAbs(path) {
 		return ""
 	}
-	return c.read(path)
+	found := v.locate(path)
+	if !found.isFile() || v.isConfidential(found.path) || slices.Contains(v.realPaths(v.everyPath(shellFiles)), found.path) {
+		return ""
+	}
+	text := v.read(found.path)
+	if holdsCredentials(text) || strings.Contains(text, "PRIVATE KEY") {
+		return ""
+	}
+	return text
 }
 
 func (v *view) isConfidential(path string) bool {

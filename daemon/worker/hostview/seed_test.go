@@ -37,6 +37,27 @@ func TestSeededHomeHasSettingsAndNoSecret(t *testing.T) {
 	}
 }
 
+func TestSeedsCannotBeAimedAtOtherFiles(t *testing.T) {
+	for name, files := range map[string][]string{
+		"link to a startup file":   {"@/home/.config/git/ignore", "-> ../../.bashrc", "@/home/.condarc", "-> .bashrc"},
+		"link to its target":       {"@/home/.zshrc", "-> notes", "@/home/.tool-versions", "-> notes"},
+		"link to a key":            {"@/home/.yarnrc.yml", "-> .ssh/ignore", "@/home/.config/uv/uv.toml", "-> @/state/key"},
+		"rules among credentials":  {"@/home/.gitconfig", "[core]\nexcludesFile = ~/.ssh/ignore\n"},
+		"rules in any other file":  {"@/home/.gitconfig", "[core]\nexcludesFile = ~/notes\n"},
+		"rules with a credential":  {"@/home/.config/git/ignore", "token=" + canary},
+		"include of a secret file": {"@/home/.gitconfig", "[include]\npath = .aws/config\n", "@/home/.aws/config", "[user]\nname = " + canary},
+	} {
+		m := newMachine(t)
+		m.fill(canary, "@/home/.bashrc @/home/.ssh/ignore @/home/notes")
+		m.write(files...)
+		for _, seed := range SurveyHome(m.request).Seeds {
+			if strings.Contains(seed.Text, canary) {
+				t.Errorf("%s: %s holds the secret", name, seed.Name)
+			}
+		}
+	}
+}
+
 func TestSystemGitConfigIsMadeSafe(t *testing.T) {
 	m := newMachine(t)
 	m.write("@/system", "[init]\ndefaultBranch = trunk\n[credential]\nhelper = "+canary+"\n[core]\nhooksPath = /x\ntrustctime\n[include]\npath = system\n")
