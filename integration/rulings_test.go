@@ -64,6 +64,124 @@ func TestRulingOnGit(t *testing.T) {
 	wantEqual(t, "the hook is in the folder", s.Exists(".git/hooks/pre-commit"), false)
 }
 
+func TestRulingOnFilesThatGitRuns(t *testing.T) {
+	const (
+		hook    = " (among git's hooks): run-by-git"
+		target  = " (a git hook links to it): run-by-git"
+		config  = " (git reads it as config): run-by-git"
+		leads   = " (leads to git's hooks or config): run-by-git"
+		nested  = ": nested-repository"
+		offMain = " (in a new commit)" + nested
+		fixture = "git init -q --bare --template= docs; mkdir docs/hooks; echo 1 > docs/hooks/update"
+	)
+	onBranch := func(script string) string {
+		return "git switch -qc topic; " + script + "; git add .; git commit -qm work; git switch -q main"
+	}
+	for name, c := range map[string]struct {
+		setup, folder, task string
+		held                []string
+	}{
+		"hooksPath": {
+			setup: "git config core.hooksPath .githooks; mkdir .githooks; echo 1 > .githooks/pre-commit",
+			task:  "echo 2 > .githooks/pre-commit; echo 2 > .githooks.md", held: []string{".githooks/pre-commit" + hook},
+		},
+		"global hooksPath that is not there yet": {
+			setup: "git config --global core.hooksPath tools/hooks",
+			task:  "mkdir -p tools/hooks; echo 1 > tools/hooks/pre-push; echo 1 > tools/other",
+			held:  []string{"tools" + leads, "tools/hooks" + hook, "tools/hooks/pre-push" + hook},
+		},
+		"hooksPath at the top": {
+			setup: "git config core.hooksPath .", task: "echo 1 > pre-commit; echo 2 > pc", held: []string{"pre-commit" + hook},
+		},
+		"hooksPath of an inner repository": {
+			setup: "git init -q lib; cd lib; git config core.hooksPath h; mkdir h",
+			task:  "echo 1 > lib/h/pre-commit; echo 1 > lib/code", held: []string{"lib/h/pre-commit" + hook},
+		},
+		"linked hook": {setup: "ln -s ../../pc .git/hooks/pre-commit", task: "echo 2 > pc", held: []string{"pc" + target}},
+		"chain of links to nothing, and a loop": {
+			setup: "ln -s ../../via/new .git/hooks/pre-commit; ln -s sub via; ln -s pre-push .git/hooks/pre-push",
+			task:  "echo 1 > sub/new; echo 2 > pc", held: []string{"sub/new" + target},
+		},
+		"linked directory of hooks": {
+			setup: "rm -r .git/hooks; ln -s ../sub .git/hooks", task: "echo 1 > sub/pre-commit", held: []string{"sub/pre-commit" + hook},
+		},
+		"include": {
+			setup: "git config include.path ../.gitconfig",
+			task:  "git config -f .gitconfig core.fsmonitor true", held: []string{".gitconfig" + config},
+		},
+		"includeIf, and what that names": {
+			setup: "git config includeIf.onbranch:x.path ../sub/a; printf '[include]\\npath=a\\npath=b\\n[core]\\nhooksPath=pc\\n' > sub/a",
+			task:  "echo > sub/b; echo 2 > pc", held: []string{"pc" + hook, "sub/b" + config},
+		},
+		"subdirectory": {
+			setup: "git config core.hooksPath sub/h; mkdir sub/h; git config include.path ../sub/c", folder: "sub",
+			task: "echo 1 > h/pre-commit; echo > c; echo 1 > other", held: []string{"c" + config, "h/pre-commit" + hook},
+		},
+		"linked worktree": {
+			setup: "git worktree add -q ../linked; git config core.hooksPath sub; ln -s ../../pc .git/hooks/pre-commit", folder: "../linked",
+			task: "echo 1 > sub/pre-commit; echo 2 > pc; echo 1 > other", held: []string{"pc" + target, "sub/pre-commit" + hook},
+		},
+		"hook in a new commit": {
+			setup: "git config core.hooksPath sub", task: onBranch("echo 1 > sub/pre-commit"),
+			held: []string{"sub/pre-commit (among git's hooks, in a new commit): run-by-git"},
+		},
+		"bare repository, completed": {
+			setup: "mkdir -p docs/objects docs/refs; touch docs/config",
+			task:  "echo ref: refs/heads/main > docs/HEAD; echo 2 > pc", held: []string{"docs/HEAD" + nested},
+		},
+		"bare repository, by commondir": {
+			task: "echo 1 > sub/HEAD; echo ../x > sub/commondir", held: []string{"sub/HEAD" + nested, "sub/commondir" + nested},
+		},
+		"what a commondir names": {
+			setup: "mkdir sub/objects sub/refs", task: "echo > sub/config; echo > sub/objects/code", held: []string{"sub/config" + nested},
+		},
+		"bare fixture": {
+			setup: fixture, task: "git config -f docs/config core.fsmonitor true; echo 2 > docs/hooks/update",
+			held: []string{"docs/config" + nested, "docs/hooks/update" + nested},
+		},
+		"bare repository in a new commit": {
+			task: onBranch("mkdir sub/objects sub/refs; touch sub/HEAD sub/objects/x sub/refs/x"),
+			held: []string{"sub/HEAD" + offMain, "sub/objects/x" + offMain, "sub/refs/x" + offMain},
+		},
+		"HEAD alone in a new commit": {task: onBranch("touch sub/HEAD"), held: []string{"sub/HEAD" + offMain}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, s := memberProject(t, harness.Options{})
+			s.Outside("git init -q; mkdir -p sub .git/hooks; echo 1 > pc; echo 1 > sub/file; git add .; git commit -qm start; " + c.setup)
+			s = s.In(c.folder)
+			s.Inside(c.task)
+			for i := range c.held {
+				c.held[i] = "ask " + c.held[i]
+			}
+			wantHeld(t, s, c.held...)
+			s.Run("commit").WantCode(3)
+			approveAsShown(t, s, "--remember").WantCode(0)
+			wantEqual(t, "the remembered rules", len(rememberedRules(s)), 0)
+		})
+	}
+}
+
+func TestRulingOnBareRepositorySplitWithTheFolder(t *testing.T) {
+	_, s := memberProject(t, harness.Options{})
+	s.Inside("mkdir -p docs/objects; echo ref: refs/heads/main > docs/HEAD")
+	s.Must("commit")
+	s.Inside("git config -f docs/config core.fsmonitor true")
+	wantHeld(t, s)
+	s.Outside("mkdir docs/refs")
+	wantHeld(t, s, "ask docs/config: nested-repository")
+	s.Must("status").WantStdout("config and hooks git obeys")
+}
+
+func TestRulingOnIncludeYieldsToNoRememberedRule(t *testing.T) {
+	_, s := memberProject(t, harness.Options{})
+	s.Outside("git init -q; git config include.path ../setup.cfg")
+	s.Must("rules", "allow", "setup.cfg", "--yes")
+	s.Run("rules", "allow", "setup.cfg", "--rule", "run-by-git", "--yes").WantCode(1).WantStderr("cannot be remembered")
+	s.Inside("git config -f setup.cfg core.fsmonitor true")
+	wantHeld(t, s, "ask setup.cfg (git reads it as config): run-by-git")
+	s.Must("status").WantStdout("outside the sandbox")
+}
+
 func TestRulingAllowPreviewsBeforeItSaves(t *testing.T) {
 	d, s := memberProject(t, harness.Options{})
 	s.Write("web/package.json", "{}\n")

@@ -30,7 +30,9 @@ func (r *review) facts(withKinds bool) (facts api.Facts, err error) {
 	if err != nil || len(facts.List) == 0 || r.gone != nil {
 		return facts, err
 	}
-	facts.Repository = git.Discover(r.Folder.Path) != nil
+	own := git.Discover(r.Folder.Path)
+	facts.Repository = own != nil
+	facts.List, err = r.markTriggers(facts.List, own)
 	for i := 0; withKinds && i < len(facts.List) && err == nil; i++ {
 		facts.List[i].KindTracked, err = r.ignorer.TracksKind(facts.List[i].Path)
 	}
