@@ -77,6 +77,22 @@ func TestBranchThatBothSidesMovedIsSettledInTheCopy(t *testing.T) {
 	wantSoundRepository(t, s)
 }
 
+func TestSyncBringsBackNoDroppedCommit(t *testing.T) {
+	_, s := memberProject(t, harness.Options{})
+	initRepository(s)
+	dropped := gitSays(s, "touch dropped.md; git add -A; git commit -qm dropped; git rev-parse --short=12 HEAD")
+	s.Inside("touch task.md; git add -A; git commit -qm task; git update-ref refs/remotes/origin/main HEAD")
+	s.Outside("git reset -q --hard HEAD~")
+	rebase := "git rebase --autostash --onto runeward/folder/main " + dropped
+	s.Must("sync").WantStdout(rebase)
+	s.Run("commit").WantCode(1).WantStderr(rebase)
+	s.Inside(rebase + " && git rev-parse --verify origin/main")
+	s.Must("sync")
+	s.Must("commit")
+	wantEqual(t, "the repository", gitSays(s, "git log --format=%s; git status -s; git for-each-ref refs/remotes"), "task\nfirst")
+	wantSoundRepository(t, s)
+}
+
 func TestPartialCommitLeavesGitInTheCopy(t *testing.T) {
 	_, s := memberProject(t, harness.Options{})
 	initRepository(s)

@@ -19,12 +19,14 @@ type analysis struct {
 	broken string // why the repository cannot be read; all else is then empty
 
 	edit      edit
+	fetched   moves // remote-tracking refs, which are no part of the edit
 	was, is   checkout
 	roots     []string // the objects that the edit needs
 	progress  map[string]progress
 	touched   []api.Fact      // by new commits, relative to the work tree
 	truncated bool            // a walk met its limit
 	staged    []string        // changed index paths that are not as HEAD has them
+	displaced []string        // changed index paths whose old content only the index had
 	harmless  map[string]bool // by config file and key
 
 	matches   sync.Map // whether a version of a file is as it was staged
@@ -108,7 +110,7 @@ func (a *analysis) read(r *repository, shop *workshop, stores []string) error {
 		return err
 	}
 	base = base.and(checked)
-	return errors.Join(a.readHistory(base, before), a.readStaged(base, task))
+	return errors.Join(a.readHistory(base, before), a.readStaged(r, base, task))
 }
 
 // ids returns the objects that new values of refs and logs name.
@@ -139,6 +141,10 @@ func (a *analysis) readRefs(base, task gitDir) (before values, err error) {
 	if a.is.commit != "" && !isID(a.is.commit) {
 		return nil, errors.New("HEAD leads to no commit")
 	}
+	if a.is != a.was && isRemote(a.is.branch()) {
+		return nil, errors.New("HEAD is attached to a remote-tracking ref")
+	}
+	a.fetched = takeFetched(a.edit.Refs)
 	return before, nil
 }
 
@@ -221,11 +227,14 @@ func (a *analysis) readShallow(base, task gitDir) error {
 }
 
 // readStaged finds the entries that no commit accounts for, and adds their content to the roots.
-func (a *analysis) readStaged(checked, task gitDir) error {
+func (a *analysis) readStaged(r *repository, checked, task gitDir) error {
 	if len(a.edit.Index) == 0 {
 		return nil
 	}
 	committed, err := checked.readTree(a.is.commit)
+	if err == nil {
+		err = a.findDisplaced(r, checked, committed)
+	}
 	if err != nil {
 		return err
 	}

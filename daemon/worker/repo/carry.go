@@ -19,7 +19,7 @@ func (d *Delta) Carry(newBase *tree.Node) (changes []tree.Pair, notes []string, 
 	for _, f := range d.files {
 		changes = append(changes, f.Pair)
 	}
-	for _, r := range d.repositories {
+	for _, r := range slices.Concat(d.repositories, d.onlyFetched) {
 		c := &carrier{repository: r, newBase: newBase}
 		if err := c.carry(); err != nil {
 			return nil, nil, r.explain(err)
@@ -49,6 +49,9 @@ func (c *carrier) carry() error {
 	if dir, err := c.newBase.Find(c.Common); err != nil {
 		return err
 	} else if !isGitDir(dir) {
+		if slices.Contains(c.onlyFetched, c.repository) {
+			return nil
+		}
 		conflict := api.Conflict{Path: c.shownPart(""), Reason: "the task has changed it, and the folder has deleted it"}
 		refusal := api.Errorf(api.KindConflict, "the folder no longer has %q, which the task has changed", conflict.Path)
 		refusal.Paths, refusal.Conflicts = []string{conflict.Path}, []api.Conflict{conflict}
@@ -82,7 +85,7 @@ func (c *carrier) carryUnread() {
 func (c *carrier) carryByMeaning(shop *workshop, stores []string) error {
 	fresh, err := shop.snapshot(c.newBase, c.location)
 	if err == nil {
-		err = fresh.addLogs(c.newBase, c.edit.loggedRefs())
+		err = fresh.addLogs(c.newBase, append(c.edit.loggedRefs(), sortedKeys(c.fetched)...))
 	}
 	if err != nil {
 		return err
@@ -92,15 +95,8 @@ func (c *carrier) carryByMeaning(shop *workshop, stores []string) error {
 	if err != nil {
 		return err
 	}
-	// The folder may have pruned the commits that the task started from.
-	var origins []string
-	for ref, change := range c.edit.Refs {
-		if isID(change.Old) && refs[ref] != change.Old {
-			origins = append(origins, change.Old)
-		}
-	}
-	pinnedStore, errPinned := c.admitTo(fresh, origins, refs, c.top.Old)
-	taskStore, err := c.admitTo(fresh, c.roots, refs, c.top.Old)
+	pinnedStore, errPinned := c.admitOrigins(fresh, refs)
+	taskStore, fetched, err := c.admitWithFetched(fresh, refs)
 	if err := errors.Join(errPinned, err); err != nil {
 		return err
 	}
@@ -110,6 +106,7 @@ func (c *carrier) carryByMeaning(shop *workshop, stores []string) error {
 	if err != nil {
 		return err
 	}
+	maps.Copy(kept.Refs, fetched)
 	if pins.empty() && kept.empty() && len(c.anchors) == 0 {
 		return nil
 	}
@@ -136,13 +133,21 @@ func (c *carrier) carryByMeaning(shop *workshop, stores []string) error {
 // divide returns the edit that takes the new base back to the task's ancestor
 // where both have moved, and the one that leads from there to the task's values.
 //
-// An index entry is never pinned: its file is merged, and the task's entry wins.
+// An index entry that the folder has committed is not pinned: its file is merged, and the task's entry wins.
 func (c *carrier) divide(g gitDir, refs values) (pins, kept edit, err error) {
-	kept, _, config, err := g.entriesOnto(c.edit)
+	kept, index, config, err := g.entriesOnto(c.edit)
+	if err == nil {
+		index, err = g.uncommitted(index, kept.Index, checkoutOf(refs).commit)
+	}
 	if err != nil {
 		return pins, kept, err
 	}
-	pins, kept.Refs = edit{Refs: moves{}, Config: map[string]moves{}}, moves{}
+	pins, kept.Refs = edit{Refs: moves{}, Index: moves{}, Config: map[string]moves{}}, moves{}
+	for _, name := range index {
+		change := c.edit.Index[name]
+		pins.Index[name], kept.Index[name] = move{New: change.Old}, change
+		c.note("%q is staged differently in both; commit or unstage it in the folder, and sync again", name)
+	}
 	for _, file := range sortedKeys(config) {
 		for _, key := range config[file] {
 			if pins.Config[file] == nil {
@@ -164,12 +169,12 @@ func (c *carrier) divide(g gitDir, refs values) (pins, kept edit, err error) {
 		if err != nil {
 			return pins, kept, err
 		}
-		switch {
-		case result == ahead || result == rewound:
+		switch result {
+		case ahead:
 			kept.Refs[ref] = move{now, change.New}
-		case result == diverged && !strings.HasPrefix(ref, remotePrefix):
+		case diverged:
 			pins.Refs[ref], kept.Refs[ref] = move{now, change.Old}, change
-			c.noteDiverged(ref, change, now)
+			c.noteDiverged(g, ref, change, now)
 			if isID(now) && ref != head {
 				kept.Refs[folderRef(ref)] = move{New: now}
 			}
@@ -186,12 +191,12 @@ func (c *carrier) divide(g gitDir, refs values) (pins, kept edit, err error) {
 	return pins, kept, nil
 }
 
-func (c *carrier) noteDiverged(ref string, change move, now string) {
+func (c *carrier) noteDiverged(g gitDir, ref string, change move, now string) {
 	switch {
 	case ref == head && (!isID(now) || !isID(change.New)):
 		c.note("the folder is on %s now; the task stays on %s", shortName(now), shortName(change.New))
 	case holdsHistory(ref) && isID(now) && isID(change.New):
-		c.note("%s has moved in both and is not imported; to join them: %s", shortName(ref), c.rebaseCommand(ref))
+		c.note("%s has moved in both and is not imported; to join them: %s", shortName(ref), c.rebaseCommand(g, ref, change.Old, now))
 	default:
 		c.note("%s has moved in both and is not imported", shortName(ref))
 	}

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/runeward/runeward/client/api"
@@ -31,7 +32,7 @@ func TestBranchThatBothMovedLandsAfterARebase(t *testing.T) {
 		f.run(folderDoes)
 		theirs := f.run("git rev-parse HEAD")
 		for range 2 {
-			contains(t, "the notes", k.sync(), "main has moved in both and is not imported; to join them: runeward exec -- git rebase --autostash runeward/folder/main")
+			contains(t, "the notes", k.sync(), "main has moved in both and is not imported; to join them: runeward exec -- git rebase --autostash ")
 			equal(t, "tips", k.exec("git rev-parse main runeward/folder/main"), mine+"\n"+theirs)
 			k.wantFacts("git.ref .git/refs/heads/main modified +forward", "fs.modify a modified in a new commit")
 			contested, err := k.review().Contested()
@@ -44,6 +45,62 @@ func TestBranchThatBothMovedLandsAfterARebase(t *testing.T) {
 		k.land(true)
 		f.want("git status -s; git rev-parse HEAD~; git show HEAD:a HEAD:b; git for-each-ref refs/runeward", theirs+"\n2\n2")
 		f.wantSound()
+	}
+}
+
+func TestCommitsThatTheFolderDroppedStayOut(t *testing.T) {
+	const drop = "git reset -q --hard HEAD~; "
+	for name, c := range map[string]struct{ folder, futile, log string }{
+		"reset":             {drop, "git rebase -q --autostash runeward/folder/main", "a 2\na 1"},
+		"pruned":            {drop + "git reflog expire --expire=now --all; git gc -q --prune=now", "true", "a 2\na 1"},
+		"reset and went on": {drop + "save c 1", "git reset -q --hard; git merge -q runeward/folder/main", "a 2\nc 1\na 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFolder(t, started)
+			k := f.newTask("save a 2")
+			f.run(c.folder)
+			command := strings.Split(k.wantRefusal(api.KindConflict, "has moved in both").Fix, "`")[3]
+			for range 2 {
+				contains(t, "the notes", k.sync(), command)
+				k.wantRefusal(api.KindConflict, "has moved in both")
+			}
+			k.exec(c.futile)
+			k.wantRefusal(api.KindConflict, "has moved in both")
+			k.exec(strings.TrimPrefix(command, "runeward exec -- ") + "; git reflog expire --expire=now --all")
+			k.land(true)
+			f.want("git status -s; git log --format=%s", c.log)
+			f.wantSound()
+		})
+	}
+}
+
+func TestCarryKeepsWhatOnlyTheTaskFetched(t *testing.T) {
+	origin := t.TempDir()
+	shell(t, origin, started+"git branch both; git branch gone")
+	f := newFolder(t, "git clone -q "+origin+" .")
+	shell(t, origin, "save a 2; git branch -f both; git branch -qD gone; git branch new/x")
+	k := f.newTask("git fetch -q --prune")
+	shell(t, origin, "git checkout -q both; save a 3")
+	f.run("git fetch -q origin both; git pack-refs --all")
+	equal(t, "notes", k.sync(), "")
+	equal(t, "the copy", k.exec("git show origin/main:a origin/new/x:a origin/both:a; git branch -rl origin/gone"), "2\n2\n3")
+	equal(t, "nothing to commit", k.review().Empty(), true)
+}
+
+func TestCarryLeavesTheFolderWhatItStaged(t *testing.T) {
+	for _, settle := range []string{"git reset -q", "git commit -qm mine"} {
+		f := newFolder(t, started)
+		k := f.newTask("git update-index --cacheinfo 100644,$(echo task | git hash-object -w --stdin),a")
+		f.run("echo folder >a; git add a")
+		for range 2 {
+			contains(t, "the notes", k.sync(), `"a" is staged differently in both`)
+			k.wantRefusal(api.KindConflict, `staged another "a"`)
+		}
+		f.run(settle)
+		equal(t, "notes", k.sync(), "")
+		k.land(true)
+		f.want("git show :a", "task")
 	}
 }
 

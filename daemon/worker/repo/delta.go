@@ -17,11 +17,12 @@ type Delta struct {
 	place        Place
 	top          tree.Pair
 	repositories []*repository
+	onlyFetched  []*repository // with something to carry, and nothing to land
 	files        []file
 	shops        []*workshop
 }
 
-// Empty reports whether there is nothing to land. New objects alone are nothing.
+// Empty reports whether there is nothing to land. New objects and remote-tracking refs are nothing.
 func (d *Delta) Empty() bool { return len(d.repositories)+len(d.files) == 0 }
 
 // Close ends the life of the nodes that [Delta.Land] and [Delta.Carry] returned.
@@ -91,9 +92,6 @@ func (d *Delta) Summary(limit int) *api.Repository {
 		}
 	}
 	if limit > 0 {
-		// What a fetch brings must not crowd out the rest.
-		isRemote := func(m api.RefMove) bool { return strings.HasPrefix(m.Ref, remotePrefix) }
-		slices.SortStableFunc(summary.Moves, func(a, b api.RefMove) int { return compareBools(isRemote(a), isRemote(b)) })
 		summary.Omitted = max(len(summary.Moves)-limit, 0) + max(len(summary.Staged)-limit, 0)
 		summary.Moves, summary.Staged = summary.Moves[:min(limit, len(summary.Moves))], summary.Staged[:min(limit, len(summary.Staged))]
 	}
@@ -160,12 +158,9 @@ func (r *repository) gitFacts() (facts []api.Fact) {
 	for _, ref := range sortedKeys(r.edit.Refs) {
 		change, progress := r.edit.Refs[ref], r.progress[ref]
 		kind := changeOf(change.Old != "", change.New != "")
-		isFetched := progress.fastForward || kind == api.Created && (isID(change.New) || strings.HasPrefix(change.New, symbolic+remotePrefix))
-		switch {
-		case strings.HasPrefix(ref, remotePrefix) && isFetched && !r.nested:
-		case ref != head && strings.HasPrefix(change.New, symbolic):
+		if ref != head && strings.HasPrefix(change.New, symbolic) {
 			add(api.FactOther, r.ofRef("", ref), "a symbolic ref", kind)
-		default:
+		} else {
 			fact := add(api.FactRef, r.ofRef("", ref), "", kind)
 			fact.Ref, fact.FastForward, fact.Commits = ref, progress.fastForward, progress.commits
 		}

@@ -27,7 +27,7 @@ func (g gitDir) newCommits(wanted, known []string) ([]string, error) {
 // readHistory finds the progress of each ref, and the paths that new commits touch.
 //
 // A commit is new unless a local branch had it. A remote-tracking ref does not
-// count, as those land without being judged.
+// count, as the user may never have looked at what it holds.
 func (a *analysis) readHistory(g gitDir, before values) error {
 	branches := tips(before, branchPrefix)
 	var moved, spans []string
@@ -41,17 +41,15 @@ func (a *analysis) readHistory(g gitDir, before values) error {
 		if err != nil {
 			return err
 		}
-		var commits []string
-		if !strings.HasPrefix(ref, remotePrefix) {
-			known := branches
-			if isID(change.Old) {
-				known, spans = []string{change.Old}, append(spans, change.New+" "+change.Old)
-			}
-			if commits, err = g.newCommits([]string{change.New}, known); err != nil {
-				return err
-			}
-			moved = append(moved, change.New)
+		known := branches
+		if isID(change.Old) {
+			known, spans = []string{change.Old}, append(spans, change.New+" "+change.Old)
 		}
+		commits, err := g.newCommits([]string{change.New}, known)
+		if err != nil {
+			return err
+		}
+		moved = append(moved, change.New)
 		a.truncated = a.truncated || len(commits) > maxCommits
 		a.progress[ref] = progress{forward, min(len(commits), maxCommits)}
 	}

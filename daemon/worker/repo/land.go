@@ -13,7 +13,7 @@ import (
 	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
-const syncFix = "`runeward sync` takes the folder's git changes into the task, where the task's own win; then commit again"
+const stagedFix = "commit or unstage it in the folder, run `runeward sync`, and commit again"
 
 // Land returns what gives the real repositories the delta, or an
 // [api.KindConflict] error that lists all that stands in the way.
@@ -67,14 +67,18 @@ func (l *lander) landRepository(r *repository) error {
 	if err != nil {
 		return err
 	}
+	origins, err := r.admitOrigins(g, refs)
+	if err != nil {
+		return err
+	}
 	g = g.and(store)
 
 	e := r.edit
-	if e.Refs, err = l.mergeRefs(r, g, refs); err != nil {
+	if e.Refs, err = l.mergeRefs(r, g.and(origins), refs); err != nil {
 		return err
 	}
 	now := checkoutOf(refs)
-	follows, err := l.followsCheckout(r, g, now, checkoutOf(refs.with(e.Refs)))
+	follows, err := l.followsCheckout(r, g.and(origins), now, checkoutOf(refs.with(e.Refs)))
 	if err != nil {
 		return err
 	}
@@ -84,8 +88,11 @@ func (l *lander) landRepository(r *repository) error {
 	} else if now.value != r.is.value {
 		e.Refs[head] = move{now.value, r.is.value}
 	}
+	if err := l.requireNotCheckedOutElsewhere(g, e.Refs, r.workedIn(g, r.top.Old)); err != nil {
+		return err
+	}
 	e.Logs = logsOf(e, follows)
-	e, err = l.mergeEntries(g, e, "too", syncFix, "give it one value in both, or unset it in one, with `git config`")
+	e, err = l.mergeEntries(g, e, "too", stagedFix, "give it one value in both, or unset it in one, with `git config`")
 	if err != nil || len(l.conflicts) > 0 {
 		return err
 	}
@@ -97,8 +104,8 @@ func (l *lander) landRepository(r *repository) error {
 	if e, err = l.write(g, e, relied...); err != nil {
 		return err
 	}
-	l.undo.Repositories = append(l.undo.Repositories, landed{r.location, e, refs.with(e.Refs)[head]})
-	return errors.Join(l.addObjects(r, g, store), l.noteOtherWorktrees(r, g, e.Refs))
+	l.undo.Repositories = append(l.undo.Repositories, landed{r.location, e, refs.with(e.Refs)[head], r.workedIn(g, r.top.New)})
+	return l.addObjects(r, g, store)
 }
 
 // logsOf keeps the logs of the refs that an edit moves.
@@ -128,6 +135,20 @@ func (r *repository) admitTo(g gitDir, roots []string, refs values, bases ...*tr
 	return store, err
 }
 
+// admitOrigins packs the commits that the task started from, which the folder may have pruned.
+func (r *repository) admitOrigins(g gitDir, refs values) (store string, err error) {
+	var origins []string
+	for ref, change := range r.edit.Refs {
+		if isID(change.Old) && refs[ref] != change.Old {
+			origins = append(origins, change.Old)
+		}
+	}
+	if len(origins) == 0 {
+		return g.admit(nil, nil)
+	}
+	return r.admitTo(g, origins, refs, r.top.Old)
+}
+
 // mergeRefs leaves HEAD to [lander.followsCheckout].
 func (l *lander) mergeRefs(r *repository, g gitDir, refs values) (moves, error) {
 	pending := moves{}
@@ -143,8 +164,8 @@ func (l *lander) mergeRefs(r *repository, g gitDir, refs values) (moves, error) 
 		switch result {
 		case ahead:
 			pending[ref] = move{refs[ref], change.New}
-		case diverged, rewound:
-			l.refConflict(r, ref, change, refs[ref])
+		case diverged:
+			l.refConflict(r, g, ref, change, refs[ref])
 		}
 	}
 	for _, ref := range clashes(refs, pending) {
@@ -154,24 +175,28 @@ func (l *lander) mergeRefs(r *repository, g gitDir, refs values) (moves, error) 
 	return pending, nil
 }
 
-func (l *lander) refConflict(r *repository, ref string, change move, now string) {
+func (l *lander) refConflict(r *repository, g gitDir, ref string, change move, now string) {
 	fix := "make the two agree, or keep the task's under another name and put that one back"
-	switch {
-	case strings.HasPrefix(ref, remotePrefix):
-		fix = "run `runeward sync`, which takes the folder's, and commit again"
-	case holdsHistory(ref) && isID(now) && isID(change.New):
-		fix = fmt.Sprintf("run `runeward sync`, then `%s`, and commit again", r.rebaseCommand(ref))
+	if holdsHistory(ref) && isID(now) && isID(change.New) {
+		fix = fmt.Sprintf("run `runeward sync`, then `%s`, and commit again", r.rebaseCommand(g, ref, change.Old, now))
 	}
 	l.conflict(path.Join(r.Common, r.ofRef("", ref)), fmt.Sprintf("%q has moved in both the task and the folder", r.qualified(shortName(ref))), fix)
 }
 
 // rebaseCommand puts the task's commits on the folder's, once a sync has brought those.
-func (r *repository) rebaseCommand(ref string) string {
+func (r *repository) rebaseCommand(g gitDir, ref, origin, now string) string {
 	words := []string{"runeward exec -- git"}
 	if label := r.label(); label != "" {
 		words = append(words, "-C", shellWord(label))
 	}
-	words = append(words, "rebase --autostash", shellWord(strings.TrimPrefix(folderRef(ref), "refs/")))
+	words = append(words, "rebase --autostash")
+	tip := shellWord(strings.TrimPrefix(folderRef(ref), "refs/"))
+	// A plain rebase would replay what the folder has dropped. The other form is right in any case.
+	if kept, _ := g.descends(now, origin); isID(origin) && !kept {
+		words = append(words, "--onto", tip, origin[:12])
+	} else {
+		words = append(words, tip)
+	}
 	if ref != head && ref != r.is.branch() {
 		words = append(words, shellWord(shortName(ref)))
 	}
@@ -201,7 +226,7 @@ func (l *lander) followsCheckout(r *repository, g gitDir, now, then checkout) (b
 		case result == ahead && (now.value == r.was.value || now.branch() == ""):
 			return true, nil
 		case result != contained:
-			l.refConflict(r, head, change, now.commit)
+			l.refConflict(r, g, head, move{r.was.commit, change.New}, now.commit)
 		}
 	}
 	if r.is != r.was || len(r.edit.Index) > 0 {
@@ -212,46 +237,6 @@ func (l *lander) followsCheckout(r *repository, g gitDir, now, then checkout) (b
 		l.Notes = append(l.Notes, r.qualified(note))
 	}
 	return false, nil
-}
-
-// requireNotCheckedOut keeps a branch from moving under a HEAD whose index stays behind.
-func (l *lander) requireNotCheckedOut(at location, now checkout, changes moves) {
-	if _, moves := changes[now.branch()]; moves {
-		l.conflict(path.Join(at.Common, now.branch()), fmt.Sprintf("the folder has %q checked out now", shortName(now.value)),
-			"switch the folder to another branch and try again")
-	}
-}
-
-func (l *lander) noteOtherWorktrees(r *repository, g gitDir, changes moves) error {
-	worktrees, err := l.folder.Find(r.Common + "/worktrees")
-	if err != nil {
-		return err
-	}
-	names, err := worktrees.Names()
-	dirs := []string{tree.Top}
-	for _, name := range names {
-		dirs = append(dirs, "worktrees/"+name)
-	}
-	for _, dir := range dirs {
-		if dir == r.Own {
-			continue
-		}
-		branch := l.checkedOutIn(g, dir)
-		if _, moved := changes[branch]; moved {
-			l.Notes = append(l.Notes, r.qualified(shortName(branch)+" is checked out in another worktree, whose files and index stay as they are"))
-		}
-	}
-	return err
-}
-
-// checkedOutIn returns the branch of a real worktree, or nothing if it cannot tell.
-func (l *lander) checkedOutIn(g gitDir, dir string) string {
-	value, _ := readTextAt(l.folder, path.Join(g.Common, dir, head), maxConfigSize)
-	if g.reftable() {
-		_, refs, _ := l.open(location{g.Common, dir}, edit{})
-		value = refs[head]
-	}
-	return checkout{value: strings.TrimSpace(value)}.branch()
 }
 
 func (l *lander) addObjects(r *repository, g gitDir, store string) error {

@@ -94,7 +94,7 @@ func TestIndexAndConfigMergeByEntry(t *testing.T) {
 func TestConflicts(t *testing.T) {
 	for name, c := range map[string]struct{ task, folder, cause, fix string }{
 		"same branch":   {"save a 2", "save b 2; git pack-refs --all", `"main" has moved in both`, "git rebase --autostash runeward/folder/main"},
-		"rewound":       {"save a 2", "git reset -q --hard HEAD~", `"main" has moved in both`, "runeward sync"},
+		"rewound":       {"save a 2", "git reset -q --hard HEAD~", `"main" has moved in both`, "--onto runeward/folder/main"},
 		"same new name": {"git checkout -qb x; save a 2", "save b 2; git branch x", `"x" has moved in both`, "runeward sync"},
 		"deleted":       {"git branch -qD old", "git branch -f old HEAD~", `"old" has moved in both`, "agree"},
 		"name clash":    {"git branch x/y", "git branch x", `"x/y" clashes`, "git branch -m"},
@@ -149,6 +149,21 @@ func TestReverseRefusesWhatMovedSince(t *testing.T) {
 	}
 }
 
+func TestRemoteTrackingRefsNeverLand(t *testing.T) {
+	origin := t.TempDir()
+	shell(t, origin, started)
+	f := newFolder(t, "git clone -q "+origin+" .; save unpushed 1")
+	const remotes = "git for-each-ref refs/remotes; git reflog origin/main"
+	before := f.run(remotes)
+	k := f.newTask("git update-ref refs/remotes/origin/main HEAD; git update-ref refs/remotes/up/x HEAD; git remote set-head origin -d")
+	equal(t, "nothing to commit", k.review().Empty(), true)
+	k.exec("save a 2")
+	k.land(true)
+	f.want(remotes, before)
+	shell(t, origin, "save b 2")
+	f.want("git pull -q --rebase; cat unpushed a b", "1\n2\n2")
+}
+
 func TestObjectsArriveAsOnePack(t *testing.T) {
 	f := newFolder(t, started)
 	k := f.newTask("save a 2; git commit -q --amend -m other; echo unreachable | git hash-object -w --stdin >/dev/null")
@@ -174,7 +189,7 @@ func TestClonesThatLackObjects(t *testing.T) {
 		shell(t, origin, "save out/y 1")
 		k := f.newTask("git pull -q --ff-only; save a 3")
 		k.land(true)
-		f.want("git status -sb; git show HEAD:a", "## main...origin/main [ahead 1]\n3")
+		f.want("git status -sb; git show HEAD:a", "## main...origin/main [ahead 2]\n3")
 		f.wantSound()
 	}
 }
@@ -183,10 +198,10 @@ func TestShallowHistoryStaysSound(t *testing.T) {
 	origin := t.TempDir()
 	shell(t, origin, started+"git checkout -q --orphan other; save c 1; save c 2; git checkout -q main")
 	f := newFolder(t, "git clone -q --depth=1 --no-local "+origin+" .")
-	k := f.newTask("git fetch -q --unshallow; git fetch -q --depth=1 origin other:refs/remotes/origin/other")
-	k.wantFacts("git.other .git/shallow modified history is cut off")
+	k := f.newTask("git fetch -q --unshallow; git fetch -q --depth=1 origin other:other")
+	equal(t, "the first fact", k.facts()[0], "git.other .git/shallow modified history is cut off")
 	k.land(true)
-	f.want("git rev-list --count main; git rev-list --count origin/other", "1\n1")
+	f.want("git rev-list --count main; git rev-list --count other", "1\n1")
 	f.wantSound()
 }
 

@@ -3,6 +3,8 @@ package repo
 import (
 	"strings"
 	"testing"
+
+	"github.com/runeward/runeward/client/api"
 )
 
 const withSubmodule = `mkdir lib super; (cd lib; ` + started + `); cd super; ` + started +
@@ -25,8 +27,43 @@ func TestLinkedWorktree(t *testing.T) {
 	must(t, f.reverse(landing))
 	f.want(meaning, before)
 
-	notes := f.newTask("git update-ref refs/heads/main HEAD~").land(false).Notes
-	contains(t, "the notes", strings.Join(notes, ""), "main is checked out in another worktree")
+	f.newTask("git update-ref refs/heads/main HEAD~").wantRefusal(api.KindConflict, `another worktree has "main" checked out`)
+}
+
+func TestBranchOfAnotherWorktreeStays(t *testing.T) {
+	f := newFolder(t, started)
+	landing := f.newTask("git branch feat").land(true)
+	other := t.TempDir()
+	f.run("git worktree add -q " + other + " feat")
+	const cause = `another worktree has "feat" checked out`
+	for _, state := range []string{"true", "GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~"} {
+		shell(t, other, state)
+		err := f.reverse(landing)
+		if !api.IsKind(err, api.KindConflict) {
+			t.Fatalf("after %q the reversal gave %v, want a conflict", state, err)
+		}
+		contains(t, "the cause", err.Error(), cause)
+		f.newTask("git update-ref refs/heads/feat HEAD~").wantRefusal(api.KindConflict, cause)
+		f.newTask("git update-ref -d refs/heads/feat").wantRefusal(api.KindConflict, cause)
+	}
+	f.run("git worktree remove -f " + other)
+	must(t, f.reverse(landing))
+	f.want("git branch", "* main")
+}
+
+func TestBranchMovesWithAWorktreeThatTheTaskUses(t *testing.T) {
+	f := newFolder(t, started+"git worktree add -q side; echo gitdir: ../.git/worktrees/side >side/.git")
+	before := f.run(meaning)
+	landing := f.newTask("git worktree add -q new; cd side; save a 2").land(true)
+	f.want("git -C side status -s; git show side:a", "2")
+	must(t, f.reverse(landing))
+	f.want(meaning, before)
+}
+
+func TestBareRepositoryHasNothingCheckedOut(t *testing.T) {
+	f := newFolderAt(t, "x", "main/.git/worktrees/x", "mkdir main; cd main; "+started+"git config core.bare true; git worktree add -qf ../x main; "+relativeLinks)
+	f.newTask("save a 2").land(true)
+	f.want("git show main:a", "2")
 }
 
 func TestWorktreeMadeByTheTask(t *testing.T) {

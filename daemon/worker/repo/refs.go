@@ -11,7 +11,6 @@ const (
 	head         = "HEAD"
 	stash        = "refs/stash"
 	branchPrefix = "refs/heads/"
-	remotePrefix = "refs/remotes/"
 	// folderPrefix holds the folder's tips for a task to merge. They never land.
 	folderPrefix = "refs/runeward/folder/"
 	// symbolic starts the value of a ref that names another. Any other value is an id.
@@ -24,7 +23,7 @@ func isID(text string) bool {
 
 // holdsHistory reports whether a ref is one that moves forward by commits.
 func holdsHistory(ref string) bool {
-	return ref == head || strings.HasPrefix(ref, branchPrefix) || strings.HasPrefix(ref, remotePrefix)
+	return ref == head || strings.HasPrefix(ref, branchPrefix)
 }
 
 // shortName is a ref or a value as people write it.
@@ -174,14 +173,25 @@ func (g gitDir) descends(value, ancestor string) (bool, error) {
 	return err == nil, err
 }
 
+// mergeBases returns the tips of the history that two values share.
+func (g gitDir) mergeBases(a, b string) ([]string, error) {
+	if !isID(a) || !isID(b) {
+		return nil, nil
+	}
+	output, err := g.git("", "merge-base", "--all", a, b)
+	if exitedWith(err, 1) {
+		return nil, nil
+	}
+	return records(output, "\n"), err
+}
+
 // outcome is how a ref that the task moved relates to the folder's.
 type outcome uint8
 
 const (
-	diverged  outcome = iota
-	ahead             // the task's value loses nothing of the folder's
-	rewound           // it would bring back commits that the folder has dropped
-	contained         // the folder has it already
+	diverged  outcome = iota // the task's value lacks commits of the folder's, or holds some that it has dropped
+	ahead                    // the task's value loses nothing of the folder's
+	contained                // the folder has it already
 )
 
 func (g gitDir) reconcile(ref string, change move, now string) (outcome, error) {
@@ -203,8 +213,10 @@ func (g gitDir) reconcile(ref string, change move, now string) (outcome, error) 
 	result := diverged
 	switch {
 	case descends(change.New, now):
-		if result = ahead; descends(change.Old, now) {
-			result = rewound
+		var inherited []string
+		inherited, err = g.mergeBases(change.Old, change.New)
+		if !slices.ContainsFunc(inherited, func(id string) bool { return !descends(now, id) }) {
+			result = ahead
 		}
 	case descends(now, change.New) && (change.Old == "" || descends(change.New, change.Old)):
 		result = contained

@@ -8,6 +8,7 @@
 //     name from its content.
 //   - Refs, index and config are written from the values that were reviewed, and
 //     never copied, so what a file hides from git does not land.
+//   - Remote-tracking refs and their logs never land.
 //   - Nothing here writes a real file. A [Landing] says what to replace, and
 //     what must still be there.
 package repo
@@ -71,6 +72,8 @@ func (e *Engine) Review(place Place, top tree.Pair, changed []tree.Pair) (*Delta
 	for _, r := range repositories {
 		if r.analysis = e.recall(r); r.broken != "" || !r.edit.empty() || len(r.anchors) > 0 {
 			d.repositories = append(d.repositories, r)
+		} else if len(r.fetched) > 0 {
+			d.onlyFetched = append(d.onlyFetched, r)
 		}
 	}
 	for _, r := range d.repositories {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/worker/tree"
@@ -26,6 +25,8 @@ type landed struct {
 	At   location
 	Edit edit
 	Head string // as it was left
+	// Worktrees has the branch that was left in each other worktree that the landing wrote.
+	Worktrees values
 }
 
 type replaced struct {
@@ -109,6 +110,9 @@ func (l *lander) reverseRepository(r landed) error {
 	if refs[head] != r.Head {
 		l.requireNotCheckedOut(r.At, checkoutOf(refs), e.Refs)
 	}
+	if err := l.requireNotCheckedOutElsewhere(g, e.Refs, r.Worktrees); err != nil {
+		return err
+	}
 	e.Logs = logsOf(e, true)
 	if e, err = l.mergeEntries(g, e, "since the commit", reverseFix, reverseFix); err != nil || len(l.conflicts) > 0 {
 		return err
@@ -117,7 +121,7 @@ func (l *lander) reverseRepository(r landed) error {
 		return err
 	}
 	for _, ref := range sortedKeys(e.Refs) {
-		if change := e.Refs[ref]; isID(change.Old) && !strings.HasPrefix(ref, remotePrefix) {
+		if change := e.Refs[ref]; isID(change.Old) {
 			l.Notes = append(l.Notes, fmt.Sprintf("%s was at %s, which stays in %s until git prunes it", shortName(ref), shortName(change.Old), l.place.shown(r.At.Common)))
 		}
 	}

@@ -23,7 +23,7 @@ func TestFacts(t *testing.T) {
 		},
 		"git symbolic-ref refs/heads/x refs/heads/main":                                       {"git.other .git/refs/heads/x created a symbolic ref"},
 		"git update-ref refs/remotes/origin/main HEAD; git update-ref refs/remotes/up/x HEAD": nil,
-		"git update-ref refs/remotes/origin/x HEAD~":                                          {"git.ref .git/refs/remotes/origin/x modified"},
+		"git update-ref refs/remotes/origin/x HEAD~":                                          nil,
 		"git branch -qu origin/main; git config user.name Me": {
 			"git.config .git/config created branch.main.merge +harmless", "git.config .git/config created branch.main.remote +harmless",
 			"git.config .git/config created user.name +harmless",
@@ -47,6 +47,29 @@ func TestFacts(t *testing.T) {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
 			newFolder(t, started+remote).newTask(script).wantFacts(want...)
+		})
+	}
+}
+
+func TestDiscardingWhatOnlyTheIndexHasAsks(t *testing.T) {
+	const onlyStaged = "echo 2 >a; git add a; echo 3 >a"
+	asks := []string{"git.staged .git/index modified a"}
+	for _, c := range []struct {
+		folder, task string
+		want         []string
+	}{
+		{onlyStaged, "git reset -q", asks},
+		{onlyStaged, "git add a", asks},
+		{onlyStaged, "git rm -qf a", asks},
+		{"echo 2 >a; git add a; rm a", "git reset -q", asks},
+		{onlyStaged, "git commit -qm x; git add a", []string{"git.ref .git/refs/heads/main modified +forward", "fs.modify a modified in a new commit"}},
+		{"echo 2 >a; git add a", "git reset -q", nil},
+		{"echo 2 >a", "git add a", nil},
+		{"echo 2 >c; git add -N c", "git add c", nil},
+	} {
+		t.Run(c.folder+" then "+c.task, func(t *testing.T) {
+			t.Parallel()
+			newFolder(t, started+c.folder).newTask(c.task).wantFacts(c.want...)
 		})
 	}
 }
@@ -124,8 +147,9 @@ func TestLongHistoryAsks(t *testing.T) {
 func TestBrokenRepositoriesAreShownAndRefused(t *testing.T) {
 	const object = `object() { echo .git/objects/$(git rev-parse $1 | sed 's,..,&/,'); }; `
 	for script, reason := range map[string]string{
-		"rm .git/HEAD":                                                "HEAD is missing",
-		"echo junk >.git/HEAD":                                        "HEAD is malformed",
+		"rm .git/HEAD":         "HEAD is missing",
+		"echo junk >.git/HEAD": "HEAD is malformed",
+		"git update-ref refs/remotes/o/x HEAD~; git symbolic-ref HEAD refs/remotes/o/x": "remote-tracking",
 		"echo junk >.git/index":                                       "index",
 		"echo '[' >>.git/config":                                      "config: bad config line",
 		"truncate -s 2G .git/index":                                   "past 1024 MiB",

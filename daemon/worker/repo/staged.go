@@ -23,19 +23,63 @@ const (
 // findMismatches compares the index with the files, which change without it.
 func (r *repository) findMismatches() (found []api.Mismatch) {
 	for _, name := range sortedKeys(r.edit.Index) {
-		change := r.edit.Index[name]
-		if _, staged := slices.BinarySearch(r.staged, name); !staged && change.New != "" {
-			continue
+		change, reason := r.edit.Index[name], ""
+		if _, staged := slices.BinarySearch(r.staged, name); staged || change.New == "" {
+			reason = r.mismatch(name, change, r.fileIn(r.top.New, name))
 		}
-		var file *tree.Node
-		if r.workTree != "" {
-			file, _ = r.top.New.Find(tree.Join(r.workTree, name)) // one that cannot be read matches nothing
+		if _, displaced := slices.BinarySearch(r.displaced, name); displaced {
+			reason = strings.TrimSuffix("discards the folder's staged version, which no file or commit has; "+reason, "; ")
 		}
-		if reason := r.mismatch(name, change, file); reason != "" {
+		if reason != "" {
 			found = append(found, api.Mismatch{Path: r.shownFile(name), Reason: reason})
 		}
 	}
 	return found
+}
+
+// fileIn returns a file of the work tree. One that cannot be read is absent, and so matches nothing.
+func (r *repository) fileIn(top *tree.Node, name string) (file *tree.Node) {
+	if r.workTree != "" {
+		file, _ = top.Find(tree.Join(r.workTree, name))
+	}
+	return file
+}
+
+// findDisplaced is given the files of the task's HEAD.
+func (a *analysis) findDisplaced(r *repository, g gitDir, committed values) (err error) {
+	original := committed
+	if a.was.commit != a.is.commit {
+		if original, err = g.readTree(a.was.commit); err != nil {
+			return err
+		}
+	}
+	for _, name := range sortedKeys(a.edit.Index) {
+		change := a.edit.Index[name]
+		was := firstEntry(change.Old)
+		// The sides of an unmerged path come from commits.
+		if was.stage != "0" || was.mode == modeSubmodule || was.flags&intentToAdd != 0 ||
+			slices.ContainsFunc([]string{change.New, original[name], committed[name]}, func(value string) bool { return firstEntry(value).id == was.id }) {
+			continue
+		}
+		if file := r.fileIn(r.top.Old, name); !file.IsFile() && !file.IsSymlink() || !isBlobOf(was.id, file) {
+			a.displaced = append(a.displaced, name)
+		}
+	}
+	return nil
+}
+
+// uncommitted returns those of the paths for which the index has something other than the commit.
+func (g gitDir) uncommitted(names []string, index moves, commit string) ([]string, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	committed, err := g.readTree(commit)
+	return slices.DeleteFunc(names, func(name string) bool {
+		entry := firstEntry(index[name].Old)
+		isPlaceholder := entry.flags&intentToAdd != 0
+		entry.flags = 0
+		return isPlaceholder || entry == firstEntry(committed[name])
+	}), err
 }
 
 func (r *repository) mismatch(name string, change move, file *tree.Node) string {
