@@ -64,10 +64,14 @@ func (l *lab) diskUsage(dir string) float64 {
 	return bytes
 }
 
-func gitStatus(tree place, changes int) *contender {
-	if listed := tree.output("git", "status", "--porcelain", "-z"); strings.Count(listed, "\x00") != changes {
-		tree.Fatalf("git status in %s should list %d changes: %q", tree.dir(), changes, listed)
+func (p place) wantGitChanges(changes int) {
+	if listed := p.output("git", "status", "--porcelain", "-z"); strings.Count(listed, "\x00") != changes {
+		p.Fatalf("git status in %s should list %d changes: %q", p.dir(), changes, listed)
 	}
+}
+
+func gitStatus(tree place, changes int) *contender {
+	tree.wantGitChanges(changes)
 	return tree.contender("`git status`", "git", "status")
 }
 
@@ -91,33 +95,11 @@ func statusRows(l *lab) []row {
 // In the folder itself, git's changes would be drift for the task.
 func statusContenders(tree place) (ours, git *contender) {
 	files := tree.spread(10)
-	checkout := tree.in(tree.dir() + "-changed")
-	tree.output("git", "worktree", "add", "--detach", checkout.dir())
+	checkout := tree.checkout("changed")
 	checkout.appendLine(outside, editedLine, files...)
 
 	id := tree.newTask()
 	tree.appendLine(inTask(id), editedLine, files...)
 	tree.expect("10 file changes: +0 ~10 -0", "runeward", "status", id)
 	return tree.contender("status", "runeward", "status", id), gitStatus(checkout, len(files))
-}
-
-func commitRows(l *lab) []row {
-	tree := l.goTree()
-	id := tree.newTask()
-	timed := func(rounds int, verb, done string, changes int) row {
-		files := tree.spread(changes)
-		ours := &contender{
-			before: func() { tree.appendLine(inTask(id), editedLine, files...) },
-			run: func() time.Duration {
-				return tree.expect(fmt.Sprintf("%s %d changes", done, changes), "runeward", verb, id)
-			},
-		}
-		l.race(rounds, ours)
-		return soloRow(fmt.Sprintf("`%s`, %d files of Go's tree", verb, changes), ours)
-	}
-	return []row{
-		timed(15, "rollback", "rolled back", 10),
-		timed(15, "commit", "committed", 10),
-		timed(3, "commit", "committed", 5000),
-	}
 }

@@ -63,6 +63,17 @@ func (l *lab) largeTree() place {
 	})
 }
 
+// checkout is a clone of this repository, which lasts as long as the benchmark.
+func (p place) checkout(suffix string) place {
+	dir := p.dir() + "-" + suffix
+	p.output("git", "clone", "--quiet", "--no-hardlinks", ".", dir)
+	p.Cleanup(func() { p.check(os.RemoveAll(dir)) })
+	clone := p.in(dir)
+	// Git rereads files that are as new as its index, so the index must be written again later.
+	clone.output("sh", "-ec", "sleep 1; git update-index --refresh --force-write-index")
+	return clone
+}
+
 func (p place) tracked(patterns ...string) []string {
 	return strings.Split(strings.TrimRight(p.output(prefixed("git", "ls-files", "-z")(patterns...)...), "\x00"), "\x00")
 }

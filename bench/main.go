@@ -37,7 +37,11 @@ var benchmarks = []benchmark{
 	{"download", downloadRows},
 	{"memory", memoryRows},
 	{"stdout", stdoutRows},
-	{"commit-rollback", commitRows}, // last, since it changes the shared Go tree
+	{"ignored", ignoredRows},
+	{"diff", diffRows},
+	{"rollback", rollbackRows},
+	{"sync", syncRows},
+	{"commit-undo", commitRows},
 }
 
 func main() {
