@@ -56,7 +56,9 @@ type scan struct {
 }
 
 // scan reads the folder and, meanwhile, the manifest to compare it with.
-func (w *worker) scan(folder site, base Base) (_ *scan, err error) {
+func (w *worker) scan(folder site, base Base) (*scan, error) { return w.scanWith(folder, base, nil) }
+
+func (w *worker) scanWith(folder site, base Base, entering func(dir int)) (_ *scan, err error) {
 	if folder.Path == "" {
 		return &scan{Snapshot: freeze.Empty()}, nil
 	}
@@ -67,7 +69,7 @@ func (w *worker) scan(folder site, base Base) (_ *scan, err error) {
 	var manifest *freeze.Manifest
 	var loading sync.WaitGroup
 	loading.Go(func() { manifest, s.unknown = freeze.Load(w.store, base) })
-	s.Snapshot, err = freeze.Scan(tree.FolderRoot(s.folder), folder.omitter())
+	s.Snapshot, err = freeze.Scan(tree.FolderRoot(s.folder), folder.omitter(), entering)
 	loading.Wait()
 	if err == nil && manifest != nil {
 		s.since, err = s.Compare(manifest)

@@ -14,6 +14,7 @@ type worker struct {
 	store        *tree.Store
 	scratch      string
 	repositories *repo.Engine
+	watches      watches
 	sums         memo[sum]
 	outlines     memo[api.Outline]
 }

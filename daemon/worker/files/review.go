@@ -65,8 +65,8 @@ func (w *worker) openReview(daemon *wire.Conn, folder Folder, of Copy) (*review,
 	var dir *os.File
 	if dir, r.gone = openFolder(folder.Path); r.gone == nil {
 		r.atClose(func() { _ = dir.Close() })
-		if r.top = dir; r.site.Top != "" {
-			r.top, r.gone = r.site.open()
+		if r.top = dir; r.Top != "" {
+			r.top, r.gone = r.open()
 			r.atClose(func() { _ = r.top.Close() })
 		}
 	}

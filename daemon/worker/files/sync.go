@@ -28,16 +28,20 @@ func (w *worker) catchUp(daemon *wire.Conn, request RebaseRequest) (Synced, erro
 	if request.Folder.Path == "" {
 		return Synced{}, nil
 	}
-	scan, err := w.scan(site{request.Folder, request.Copy.Span}, request.Copy.Base)
-	if err != nil {
-		return Synced{}, err
+	at, base := site{request.Folder, request.Copy.Span}, request.Copy.Base
+	var scan *scan
+	var err error
+	found, known := w.watches.recall(at.Path, base)
+	if !known {
+		if scan, found, err = w.scanAndWatch(at, base); err != nil {
+			return Synced{}, err
+		}
+		defer scan.close()
 	}
-	defer scan.close()
-	behind, err := scan.changed()
-	if err != nil || len(scan.since.Changed) == 0 && !scan.since.Touched {
-		return Synced{}, err
+	if !found.any {
+		return Synced{}, nil
 	}
-	left := Synced{Behind: len(behind)}
+	left := Synced{Behind: found.behind}
 	// Holding the copy ends its sandbox, so look first; then look again, since it was live.
 	if idle, err := w.hasNothingToCommit(daemon, request); !idle {
 		return left, err
@@ -49,7 +53,29 @@ func (w *worker) catchUp(daemon *wire.Conn, request RebaseRequest) (Synced, erro
 	if idle, err := w.hasNothingToCommit(daemon, request); !idle {
 		return left, err
 	}
+	w.watches.forget(base, nil)
+	if scan == nil {
+		if scan, err = w.scan(at, base); err != nil {
+			return left, err
+		}
+		defer scan.close()
+	}
 	return w.syncTo(daemon, request, scan, postpone)
+}
+
+func (w *worker) scanAndWatch(at site, base Base) (_ *scan, found lag, err error) {
+	watch := w.watches.start(at.Path)
+	defer func() { watch.finish(base, found, err != nil) }()
+	scan, err := w.scanWith(at, base, watch.add)
+	if err != nil {
+		return nil, found, err
+	}
+	behind, err := scan.changed()
+	if err != nil {
+		scan.close()
+		return nil, found, err
+	}
+	return scan, lag{any: len(scan.since.Changed) > 0 || scan.since.Touched, behind: len(behind)}, nil
 }
 
 func (w *worker) hasNothingToCommit(daemon *wire.Conn, request RebaseRequest) (bool, error) {

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"os"
 	"testing"
 
 	"github.com/runeward/runeward/client/api"
@@ -121,4 +122,23 @@ func TestRepositoryInADeletedDirectoryCannotBePickedApart(t *testing.T) {
 	r.run(current.dir, "rm -rf sub")
 	request := StageRequest{CommitRef: CommitRef{Folder: r.folder}, Copy: current.Copy, Selection: api.Selection{Paths: []string{"sub/a", "sub/.git/refs"}}}
 	r.wantError(r.call(CallStage, request, nil), api.KindRequest, "sub/.git/refs")
+}
+
+func TestCatchUpSeesEachKindOfChangeAfterAQuietSpell(t *testing.T) {
+	r := newRig(t)
+	r.run(r.folder.Path, "echo deps >.gitignore; mkdir -p deps/a/b; echo 1 >deps/a/b/file")
+	current := r.create()
+	for _, edit := range []string{
+		"echo 2 >deps/a/b/file", "chmod +x deps/a/b/file", "mkdir deps/a/c", "touch deps/a/c/new", "mv deps/a/c deps/c", "rm deps/c/new",
+		"cp -a . ../twin; touch ../twin/other; mv ../folder ../old; mv ../twin ../folder",
+	} {
+		r.must(os.Chmod(r.disk, 0o777))
+		for range 2 {
+			next, _ := r.sync(current)
+			r.equal("a rebase with nothing new", next != current, false)
+		}
+		r.run(r.folder.Path, edit)
+		current, _ = r.sync(current)
+		r.equal("the copy after "+edit, r.look(current.dir), r.look(r.folder.Path))
+	}
 }

@@ -73,6 +73,6 @@ func isHarmless(key, value string, before values) bool {
 		return isBranch && strings.HasSuffix(rest, ".merge")
 	}
 	return !slices.ContainsFunc(configValues(value), func(remote string) bool {
-		return remote != "." && before["remote."+remote+".url"] == ""
+		return before["remote."+remote+".url"] == ""
 	})
 }

@@ -133,7 +133,7 @@ func (f *folder) freeze() freeze.Base {
 	related := func(a, b string) bool { return strings.HasPrefix(a+"/", b+"/") || strings.HasPrefix(b+"/", a+"/") }
 	snapshot, err := freeze.Scan(tree.FolderRoot(f.Top), func(path string, _ bool) bool {
 		return f.WorkTree != "." && !related(path, f.WorkTree) && !related(path, common)
-	})
+	}, nil)
 	must(f.T, err)
 	base, err := snapshot.Freeze(freeze.Destination{Store: f.store}, nil, nil)
 	must(f.T, err)

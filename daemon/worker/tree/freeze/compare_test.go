@@ -41,7 +41,7 @@ func (f *fixture) write(name, text string) {
 
 // scan pretends that the folder was last written just now, or long ago.
 func (f *fixture) scan(racy bool) *Snapshot {
-	snapshot := must(Scan(f.folder, func(string, bool) bool { return false }))
+	snapshot := must(Scan(f.folder, func(string, bool) bool { return false }, nil))
 	snapshot.top.each(func(e *entry) { e.racy = racy && !e.isDir() })
 	return snapshot
 }

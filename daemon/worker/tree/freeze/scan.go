@@ -89,16 +89,18 @@ func mountRefusal(path string) error {
 
 type scanner struct {
 	*Snapshot
-	omit    func(path string, isDir bool) bool
-	crew    *crew
-	started time.Time
-	uid     uint32
-	entries atomic.Int64
+	omit     func(path string, isDir bool) bool
+	entering func(dir int)
+	crew     *crew
+	started  time.Time
+	uid      uint32
+	entries  atomic.Int64
 }
 
 // Scan reads the stat data of all in a folder that is not to be omitted.
-func Scan(folder *tree.Root, omit func(path string, isDir bool) bool) (*Snapshot, error) {
-	s := &scanner{Snapshot: &Snapshot{folder: folder}, omit: omit, crew: newCrew(), started: time.Now(), uid: uint32(os.Geteuid())}
+// Entering, if set, gets each open directory before that is read, on any goroutine.
+func Scan(folder *tree.Root, omit func(path string, isDir bool) bool, entering func(dir int)) (*Snapshot, error) {
+	s := &scanner{Snapshot: &Snapshot{folder: folder}, omit: omit, entering: entering, crew: newCrew(), started: time.Now(), uid: uint32(os.Geteuid())}
 	top, err := tree.Stack(folder)
 	if err != nil {
 		return nil, err
@@ -114,6 +116,9 @@ func Scan(folder *tree.Root, omit func(path string, isDir bool) bool) (*Snapshot
 // directory fills in dir and closes fd.
 func (s *scanner) directory(dir *entry, path string, fd int) error {
 	defer unix.Close(fd)
+	if s.entering != nil {
+		s.entering(fd)
+	}
 	names, err := tree.ReadNames(fd)
 	if err != nil {
 		return s.excuse(path, tree.PathError("list", path, err))
