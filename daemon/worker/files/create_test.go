@@ -149,6 +149,7 @@ func TestCopyWithoutAFolder(t *testing.T) {
 func (r *rig) busy(dir, script string) (stop func()) {
 	command := r.shell(dir, "trap exit TERM; while :; do "+script+"; done")
 	r.must(command.Start())
+	r.Cleanup(func() { _ = command.Process.Kill() })
 	return func() { r.must(errors.Join(command.Process.Signal(unix.SIGTERM), command.Wait())) }
 }
 
