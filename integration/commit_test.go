@@ -27,7 +27,7 @@ func TestOnlyCommitWritesTheFolder(t *testing.T) {
 			wantEqual(t, "the folder after "+verb[0], stamps(), original)
 		}
 
-		s.Must(approvedCommit(t, s)...).WantStdout("committed 4 changes · checkpoint 1")
+		s.Must("commit").WantStdout("committed 4 changes · checkpoint 1")
 		if stamps() == original {
 			t.Fatal("the listing does not show a commit")
 		}
@@ -47,7 +47,7 @@ func TestCommitKeepsWhatItDisplaces(t *testing.T) {
 	s.Write("dir/late.log", late)
 	wantEqual(t, "stored before the commit", storedAnywhere(d.StateDir, late), false)
 
-	commitApproved(t, s)
+	s.Must("commit")
 	wantEqual(t, "dir exists", s.Exists("dir"), false)
 	for _, verb := range []string{"gc", "rm", "gc", "restore", "gc"} {
 		s.Must(verb)
@@ -64,12 +64,12 @@ func TestCommitStopsOnAFileChangedMeanwhile(t *testing.T) {
 		edited := folderTree(t, s)
 
 		wantEqual(t, "changed on both sides", taskStatus(t, s).Drift.Both, []string{"shared"})
-		tryCommitApproved(t, s).WantCode(1).WantStderr("shared", "nothing was committed", "hint: ")
+		s.Run("commit").WantCode(1).WantStderr("shared", "nothing was committed", "hint: ")
 		wantEqual(t, "the folder", folderTree(t, s), edited)
 		wantChanges(t, s, "+ added", "~ shared")
 
 		s.Write("shared", "base\n")
-		commitApproved(t, s)
+		s.Must("commit")
 		wantEqual(t, "the files", s.Outside("cat shared added mine").Stdout, "task\ntask\nuser\n")
 	})
 }

@@ -47,7 +47,7 @@ func TestRenameOfAnExistingDirectory(t *testing.T) {
 		wantChanges(t, s, "+ old/b", "- old/deep", "- old/deep/b", "+ parent/new", "» old/a → parent/new/a")
 
 		inside := copyTree(t, s)
-		commitApproved(t, s)
+		s.Must("commit")
 		wantEqual(t, "the folder", folderTree(t, s), inside)
 		wantEqual(t, "old/b", s.Read("old/b"), "b\nmore\n")
 	})
@@ -60,7 +60,7 @@ func TestMoveOfADirectoryWithALongPath(t *testing.T) {
 	s.Inside("mv " + longestName + "/dir moved")
 	wantChanges(t, s, "» "+longestName+"/dir → moved")
 	inside := copyTree(t, s)
-	commitApproved(t, s)
+	s.Must("commit")
 	wantEqual(t, "the folder", folderTree(t, s), inside)
 }
 
@@ -96,7 +96,7 @@ func TestExcludedPathIsNoDeletion(t *testing.T) {
 	s.NewTask("--exclude", "/data", "--exclude", "*.log")
 	s.Inside("test ! -e data; test ! -e logs/run.log; rm logs/notes")
 	wantChanges(t, s, "- logs/notes")
-	commitApproved(t, s)
+	s.Must("commit")
 	s.Outside("test -f data/big.bin; test -f logs/run.log; test ! -e logs/notes")
 
 	s.Inside("rmdir logs")
@@ -116,10 +116,10 @@ func TestIgnoreRulesComeFromTheRealFolder(t *testing.T) {
 	ignored := []string{"+ debug.log", "+ node_modules"}
 	wantEqual(t, "the ignored changes", effectLines(taskStatus(t, s).Changes.Ignored), ignored)
 
-	commitApproved(t, s)
+	s.Must("commit")
 	s.Outside("test -f app.js; grep -q new tracked.log; test ! -e node_modules; test ! -e debug.log")
 	wantEqual(t, "what stays in the copy", effectLines(taskStatus(t, s).Changes.Ignored), ignored)
-	commitApproved(t, s, "--include-ignored")
+	s.Must("commit", "--include-ignored")
 	s.Outside("test -f node_modules/x/y; test -f debug.log")
 }
 

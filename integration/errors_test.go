@@ -77,7 +77,7 @@ func TestErrorForAMovedFolder(t *testing.T) {
 	wantEqual(t, "the moved folder", folderTree(t, home.In("moved")), original)
 
 	home.Outside("rm project; mv moved project")
-	commitApproved(t, s)
+	s.Must("commit")
 	wantEqual(t, "the file", s.Read("file"), "work\n")
 }
 
@@ -128,7 +128,7 @@ func TestCommandIsStoppedBeforeTheStateDiskFills(t *testing.T) {
 
 	s.Outside("rm " + copyPath(s, "big"))
 	s.Inside("true")
-	commitApproved(t, s)
+	s.Must("commit")
 	wantEqual(t, "the work", s.Read("work"), "work\n")
 }
 

@@ -18,7 +18,7 @@ func TestCopyIsReadOnlyWhileACommitIsUnsettled(t *testing.T) {
 	s := d.As(harness.Member).In("project")
 	id := s.NewTask()
 	s.Inside("echo work >file")
-	s.Run(approvedCommit(t, s)...)
+	s.Run("commit")
 	d.AwaitKilled()
 	harness.Check(t, os.Rename(s.Dir, s.Dir+".moved"))
 	d.Restart()
@@ -87,5 +87,5 @@ func TestWriterInAnotherNamespaceStopsACommit(t *testing.T) {
 	s.Run("commit").WantCode(1).WantStderr("open for writing")
 	harness.Check(t, editor.Process.Kill())
 	editor.Wait()
-	s.Must(approvedCommit(t, s)...).WantStdout("committed 1")
+	s.Must("commit").WantStdout("committed 1")
 }

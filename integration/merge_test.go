@@ -97,7 +97,7 @@ func TestChangesThatCannotCombine(t *testing.T) {
 		"file against directory":  {"echo task > b.txt", "mkdir b.txt", "b.txt"},
 		"two modes":               {"chmod 600 dir/a.txt", "chmod 640 dir/a.txt", "dir/a.txt"},
 		"a directory that gained": {"rm -r dir", "echo user > dir/b.txt", "dir"},
-		"a directory that went":   {"echo task > dir/b.txt", "rm -r dir", "dir"},
+		"a directory that went":   {"echo task > dir/a.txt", "rm -r dir", "dir"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := project.For(t).In(name)

@@ -51,20 +51,20 @@ func allowedActions(t *testing.T, s *harness.Session) (actions []string) {
 func TestNothingHappensUnrecorded(t *testing.T) {
 	d, s := memberProject(t, harness.Options{StateSize: 64 << 20})
 	s.Inside("touch earlier")
-	original, commit := folderTree(t, s), approvedCommit(t, s)
+	original := folderTree(t, s)
 
 	mend := breakDatabase(t, d)
 	s.Run("exec", "--", "touch", "marker").WantCode(1).WantStderr("nothing ran", "could not be recorded")
 	s.Run("exec", "--no-sandbox", "--", "touch", "marker").WantCode(1).WantStderr("nothing ran")
-	for _, verb := range [][]string{{"commit"}, commit, {"rollback"}, {"rm"}} {
-		s.Run(verb...).WantCode(1).WantStderr("could not be recorded", "hint: ")
+	for _, verb := range []string{"commit", "rollback", "rm"} {
+		s.Run(verb).WantCode(1).WantStderr("could not be recorded", "hint: ")
 	}
 	wantChanges(t, s, "+ earlier")
 	wantEqual(t, "the folder", folderTree(t, s), original)
 
 	mend()
 	s.Must("exec", "--", "touch", "marker")
-	commitApproved(t, s)
+	s.Must("commit")
 	s.Outside("test -f earlier; test -f marker")
 	wantEqual(t, "the command is on record", slices.Contains(allowedActions(t, s), "touch marker"), true)
 }

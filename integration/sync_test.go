@@ -40,10 +40,13 @@ func TestMarkersStopACommitUntilSettled(t *testing.T) {
 		"a restore":        func() { s.Must("rollback"); s.Must("restore") },
 	} {
 		between()
-		tryCommitApproved(t, s).WantCode(1).WantStderr("a.txt", "not settled", "hint: ")
+		s.Run("commit").WantCode(1).WantStderr("a.txt", "not settled", "hint: ")
 		wantEqual(t, "the file after "+name, s.Read("a.txt"), "1\nuser\n3\n")
 	}
-	s.Inside("sed -i '/^[<=>]/d' a.txt")
+	s.Inside("mv a.txt moved.txt")
+	s.Run("commit").WantCode(1).WantStderr("moved.txt", "not settled")
+
+	s.Inside("mv moved.txt a.txt; sed -i '/^[<=>]/d' a.txt")
 	s.Must("commit")
 	wantEqual(t, "the settled file", s.Read("a.txt"), "1\ntask\nuser\n3\n")
 }
@@ -57,8 +60,8 @@ func TestFolderVersionStopsACommitUntilSettled(t *testing.T) {
 	s.Must("sync", "--markers").WantStdout("a.png.runeward-folder", "b.txt.runeward-folder")
 	wantEqual(t, "the versions in the copy", s.Inside("cat a.png *.runeward-folder").Stdout, "task\x00user\x00user\n")
 
-	for _, paths := range [][]string{nil, {"--", "a.png"}, {"--", "b.txt"}} {
-		tryCommitApproved(t, s, paths...).WantCode(1).WantStderr("not settled")
+	for _, commit := range [][]string{{"commit"}, {"commit", "--", "a.png"}, {"commit", "--", "b.txt"}} {
+		s.Run(commit...).WantCode(1).WantStderr("not settled")
 		wantEqual(t, "the folder", folderTree(t, s), folder)
 	}
 	s.Inside("rm a.png.runeward-folder; mv b.txt.runeward-folder b.txt")
@@ -113,4 +116,15 @@ func TestProgramLeftInTheOldCopyIsReported(t *testing.T) {
 	harness.Check(t, input.Close())
 	watcher.Wait().WantCode(1).WantStderr("Read-only file system")
 	inCopy.Outside("test -e new.txt; test -e work.txt")
+}
+
+func TestSyncBringsADeletedDirectoryBackOnlyForNewFiles(t *testing.T) {
+	_, s := memberProject(t, harness.Options{})
+	s.Write("dir/deep/old.txt", "old\n")
+	s.Inside("echo task > dir/deep/new.txt")
+	s.Outside("rm -r dir")
+	s.Run("commit").WantCode(1).WantStderr("dir", "nothing was committed")
+	s.Must("sync")
+	s.Must("commit")
+	wantEqual(t, "the folder", s.Outside("grep -r .").Stdout, "dir/deep/new.txt:task\n")
 }

@@ -66,7 +66,7 @@ func TestCopyReadsWithTheCallersRights(t *testing.T) {
 	s.Must("new").WantStderr("not copied: theirs")
 	s.Inside("test ! -e theirs; touch work")
 	wantChanges(t, s, "+ work")
-	commitApproved(t, s)
+	s.Must("commit")
 	wantEqual(t, "the unreadable file", s.Read("theirs"), "private\n")
 	wantEqual(t, "it was copied", storedAnywhere(d.StateDir, "private\n"), false)
 
@@ -80,11 +80,11 @@ func TestCommitWritesWithTheCallersRights(t *testing.T) {
 	d.As(harness.Other).Write(s.Path("theirs/file"), "old\n")
 	original := folderTree(t, s)
 	s.Inside("echo new | tee mine theirs/file")
-	tryCommitApproved(t, s).WantCode(1).WantStderr("theirs", "hint: ")
+	s.Run("commit").WantCode(1).WantStderr("theirs", "hint: ")
 	wantEqual(t, "the folder", folderTree(t, s), original)
 
 	harness.Check(t, os.Chown(s.Path("theirs"), int(s.User.UID), int(s.User.UID)))
-	commitApproved(t, s)
+	s.Must("commit")
 	wantEqual(t, "the file", s.Read("theirs/file"), "new\n")
 }
 

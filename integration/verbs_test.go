@@ -46,7 +46,7 @@ func TestVerbPathReachesTheCopy(t *testing.T) {
 		s.In(top).Outside("grep -q inside sub/file; echo editor > note")
 		wantChanges(t, s, "+ note", "~ sub/file")
 		s.Inside("echo command >> note")
-		commitApproved(t, s)
+		s.Must("commit")
 		wantEqual(t, "the note", s.Read("note"), "editor\ncommand\n")
 		wantEqual(t, "the note in the new copy", s.Read(filepath.Join(top, "note")), "editor\ncommand\n")
 	})

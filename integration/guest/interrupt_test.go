@@ -40,7 +40,7 @@ func holdCommit(t *testing.T, m *machine, failpoint string) heldCommit {
 	h.after = h.owner.run(`runeward exec -- bash -c "rm deleted*; echo after | tee edited* created{0..9} >/dev/null; ` + contents + `" 2>/dev/null`)
 	h.attached = h.bystander.attach()
 
-	h.commit = h.owner.start(approvedCommit)
+	h.commit = h.owner.start("runeward commit")
 	h.root.await("pgrep " + stoppedWorker)
 	if now := h.owner.run(contents); now == h.before || (now == h.after) != (failpoint == installed) {
 		t.Fatalf("at %s the folder holds:\n%s", failpoint, now)
@@ -68,7 +68,7 @@ func (h heldCommit) expect(folder string) {
 	h.owner.prints(contents, folder)
 	h.owner.prints("find . -name '.runeward-*'", "")
 	h.bystander.prints("runeward exec -- cat file 2>/dev/null", "work")
-	h.owner.run(approvedCommit + "; runeward chronicle export | runeward chronicle verify -")
+	h.owner.run("runeward commit; runeward chronicle export | runeward chronicle verify -")
 	h.owner.prints(contents, h.after)
 }
 

@@ -4,9 +4,6 @@ package guest
 
 import "testing"
 
-// approvedCommit approves what `status` shows. With nothing to commit there is no digest.
-const approvedCommit = `runeward commit $(runeward status | sed -n 's/^digest: /--approve --reviewed /p')`
-
 func mainJob(t *testing.T, m *machine) { editAndCommit(m.as(t, member).in("app")) }
 
 func mainJobWithoutUserNamespaces(t *testing.T, m *machine) {
@@ -31,9 +28,7 @@ func editAndCommit(user login) {
 	user.fails("runeward exec -- cat ~/private", 1, "No such file")
 	user.fails("runeward exec -- touch /usr/file", 1, "Read-only file system")
 
-	user.fails("runeward commit", 3, "approval")
-	user.prints(files, "deleted:old\nedited:old")
-	user.run(approvedCommit, "committed")
+	user.run("runeward commit", "committed")
 	user.prints(files, "created:new\nedited:new")
 	user.prints("git log --format=%s; git status --short", "second\nfirst")
 
