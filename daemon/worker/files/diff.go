@@ -2,9 +2,12 @@ package files
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/runeward/runeward/client/api"
@@ -46,27 +49,51 @@ func (w *worker) diff(daemon *wire.Conn, request DiffRequest, to io.Writer) (res
 	if err := r.findMoves(); err != nil {
 		return result, err
 	}
-	buffered := bufio.NewWriterSize(to, 1<<16)
+	var patched []*change
 	for i, c := range r.changes {
-		before := c
-		if c.source != nil {
-			before = c.source
-		}
 		switch {
-		case c.ignored || c.inGit || c.moved && c.source == nil:
+		case c.ignored && !c.swept || c.inGit || c.moved && c.source == nil:
 		case c.stays || !fitsAPatch(c.Pair, subtree(r.changes[i:])):
 			result.Omitted = append(result.Omitted, r.effectOf(c))
-		case hasContent(before.Old) || hasContent(c.New):
-			result.Files++
-			err = r.withSide(before.Path, before.Old, func(old *patch.Side) error {
-				return r.withSide(c.Path, c.New, func(now *patch.Side) error { return patch.Write(buffered, old, now, request.Binary) })
-			})
-		}
-		if err != nil {
-			return result, err
+		case hasContent(c.Old) || hasContent(c.New):
+			patched = append(patched, c)
 		}
 	}
-	return result, buffered.Flush()
+	result.Files = len(patched)
+	return result, r.writePatches(to, patched, request.Binary)
+}
+
+// writePatches works on small files side by side, in memory, and streams large ones.
+func (r *review) writePatches(to io.Writer, changes []*change, binary bool) error {
+	const batchSize, small = 128, 256 << 10
+	isSmall := func(c *change) bool { return c.side().Stat.Size <= small && (c.Old == nil || c.Old.Stat.Size <= small) }
+	buffered := bufio.NewWriterSize(to, 1<<16)
+	for batch := range slices.Chunk(changes, batchSize) {
+		ready, err := mapInParallel(batch, func(c *change) (text bytes.Buffer, err error) {
+			if isSmall(c) {
+				err = r.writePatch(&text, c, binary)
+			}
+			return text, err
+		})
+		for i := 0; i < len(batch) && err == nil; i++ {
+			if isSmall(batch[i]) {
+				_, err = ready[i].WriteTo(buffered)
+			} else {
+				err = r.writePatch(buffered, batch[i], binary)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return buffered.Flush()
+}
+
+func (r *review) writePatch(to io.Writer, c *change, binary bool) error {
+	before := cmp.Or(c.source, c)
+	return r.withSide(before.Path, before.Old, func(old *patch.Side) error {
+		return r.withSide(c.Path, c.New, func(now *patch.Side) error { return patch.Write(to, old, now, binary) })
+	})
 }
 
 func hasContent(node *tree.Node) bool { return node.IsFile() || node.IsSymlink() }
