@@ -77,3 +77,18 @@ func TestUndoRefusesWhatHasChangedSince(t *testing.T) {
 		}
 	}
 }
+
+func TestUndoWaitsForASyncOfARestoredCopy(t *testing.T) {
+	_, s := memberProject(t, harness.Options{})
+	s.Inside("echo early >a")
+	s.Must("rollback")
+	s.Inside("echo committed >b")
+	s.Must("commit")
+	s.Must("restore")
+	s.Run("undo").WantCode(1).WantStderr("runeward sync")
+	s.Must("sync")
+	s.Must("undo")
+	wantEqual(t, "the undone file", s.Exists("b"), false)
+	s.Must("restore")
+	s.Inside("grep -q committed b")
+}

@@ -32,7 +32,6 @@ type Task struct {
 	Trusted bool // the Charter, when the task was made
 
 	Copy        files.Copy
-	Writes      int          // commits and undos
 	Commits     int          // made so far, undone ones included
 	Checkpoints []Checkpoint // of those that stand, oldest first
 	Pending     *Checkpoint  // a commit that has begun and is not settled

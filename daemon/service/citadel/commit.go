@@ -105,11 +105,6 @@ func (s *Service) Undo(caller Caller, ref api.TaskRef) (result api.UndoResult, e
 	if result.Task = c.describe(); len(record.Checkpoints) == 0 {
 		return result, nil
 	}
-	// What is undone is kept for restore from the copy's base, which must therefore hold it.
-	if record.Copy.Writes != record.Writes {
-		return result, api.Errorf(api.KindConflict, "the restored copy is older than the folder's last commit; nothing was undone").
-			WithFix("run `runeward sync %s` first", c.id)
-	}
 	newest := record.Checkpoints[len(record.Checkpoints)-1]
 	pending := store.Checkpoint{Number: newest.Number, Changes: newest.Changes, Undo: true}
 	_, applied, err := s.write(caller, c, pending, func(ref files.CommitRef) (staged files.Staged, err error) {

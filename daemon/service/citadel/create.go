@@ -255,6 +255,5 @@ func (s *Service) boundedBuildRequest(a *account, folder files.Folder) (files.Cr
 // adopt switches a record to new layers, and offers their base to the folder's next task.
 func adopt(tx *bbolt.Tx, record *store.Task, folder files.Folder, built files.Built) error {
 	record.Copy = built.Copy
-	record.Copy.Writes = record.Writes
 	return store.Bases.Put(tx, record.User.UID, store.BaseKey(folder), store.SharedBase{Base: built.Latest, Used: time.Now()})
 }

@@ -138,8 +138,7 @@ func (s *Service) moveOn(caller Caller, c *citadel, pending store.Checkpoint) er
 		if !pending.Undo && !pending.Partial && len(next.Discards) == 0 {
 			next.Marked = nil // all were settled, and no discard can bring one back
 		}
-		if next.Writes++; built.Undone != nil {
-			built.Undone.Writes = next.Writes
+		if built.Undone != nil {
 			next.Discards = append(next.Discards, store.Discard{Copy: *built.Undone, Time: time.Now(), Changes: pending.Changes})
 		}
 		return adopt(tx, next, record.Folder, built)

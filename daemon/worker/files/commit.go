@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
@@ -74,21 +75,26 @@ func (r *review) requireSettled(marked []string) error {
 			return errUnsettled(r.show(beside.Path))
 		}
 	}
+	// What was marked may have been renamed since.
 	for _, c := range r.changes {
-		// A marked file may have been renamed since.
-		if _, wasMarked := slices.BinarySearch(marked, r.show(c.Path)); c.stays || !wasMarked && c.Old != nil ||
-			!c.New.IsFile() || c.New.Stat.Size > 3*merge.MaxSize {
+		if !c.counts() || c.New == nil {
 			continue
 		}
-		content, err := contentOf(c.New)
-		if err != nil {
-			return err
-		}
-		if merge.HasMarkers(content) {
+		_, wasMarked := slices.BinarySearch(marked, r.show(c.Path))
+		if c.Old == nil && strings.HasSuffix(c.Path, folderVersionSuffix) || hasMarkers(c.New) && (wasMarked || !hasMarkers(c.Old)) {
 			return errUnsettled(r.show(c.Path))
 		}
 	}
 	return nil
+}
+
+// hasMarkers leaves a file that cannot be read for staging to report.
+func hasMarkers(node *tree.Node) bool {
+	if !node.IsFile() || node.Stat.Size > 3*merge.MaxSize {
+		return false
+	}
+	content, _ := contentOf(node)
+	return merge.HasMarkers(content)
 }
 
 // seekClearance has the daemon rule on the changes. Unless they pass on their own, it gives their digest.

@@ -32,7 +32,7 @@ func (w *worker) create(daemon *wire.Conn, request CreateRequest) (Built, error)
 }
 
 func (w *worker) reset(_ *wire.Conn, emptied Copy) (_ Built, err error) {
-	emptied.Base, emptied.Unpinned = cmp.Or(emptied.Unpinned, emptied.Base), Base{}
+	emptied = Copy{Base: cmp.Or(emptied.Unpinned, emptied.Base), Span: emptied.Span}
 	emptied.Upper, err = freeze.EmptyUpper(w.store, emptied.Base)
 	return Built{Copy: emptied}, err
 }

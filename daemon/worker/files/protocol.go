@@ -66,8 +66,8 @@ type Copy struct {
 	Span  Span
 	// Unpinned is the folder's own base, if Base differs from that by old ancestors of carried changes.
 	Unpinned Base
-	// Writes is how many commits and undos of the task the base follows. The daemon sets it.
-	Writes int
+	// Postponed says that such an ancestor hides a change of the folder's that is not ignored.
+	Postponed bool
 }
 
 // Layers lists every layer that the copy names; some names may be empty.

@@ -71,6 +71,7 @@ func (b *rebuilder) rebuild(scan *scan) (Built, error) {
 	}
 	built := Built{Latest: shared, Skipped: scan.skipped()}
 	built.Copy, err = b.carry(shared, b.New, slices.Concat(b.revived, b.carried))
+	built.Copy.Postponed = b.postponed
 	return built, err
 }
 

@@ -33,6 +33,7 @@ type reconciler struct {
 	isRevived map[string]bool
 	settled   string // the last directory that was carried whole
 	merged    []api.Merge
+	postponed bool
 	kept      []string
 	conflicts []api.Conflict
 }
@@ -124,6 +125,7 @@ func (r *reconciler) keep(c tree.Pair) {
 // contest lets the task's version stand, with the folder's beside it.
 func (r *reconciler) contest(c tree.Pair, now *tree.Node, reason string) error {
 	if r.stance == postpone {
+		r.postponed = true
 		r.keep(c)
 		return nil
 	}
@@ -150,6 +152,7 @@ func (r *reconciler) contestMode(c tree.Pair, now *tree.Node) error {
 		r.conflicts = append(r.conflicts, api.Conflict{Path: r.show(c.Path), Reason: "both sides changed its mode"})
 		c.Old = now
 	}
+	r.postponed = r.postponed || r.stance == postpone
 	r.carried = append(r.carried, c)
 	return nil
 }
@@ -170,6 +173,7 @@ func (r *reconciler) lostParent(target string) (string, error) {
 // contestParent brings back the directories on the way to a change, and nothing else that they held.
 func (r *reconciler) contestParent(c tree.Pair, lost string) error {
 	if r.stance == postpone {
+		r.postponed = true
 		r.keep(c)
 		return nil
 	}

@@ -38,6 +38,9 @@ func (w *worker) catchUp(daemon *wire.Conn, request RebaseRequest) (Synced, erro
 		}
 		defer scan.close()
 	}
+	if request.Copy.Postponed {
+		found = lag{any: true, behind: max(found.behind, 1)}
+	}
 	if !found.any {
 		return Synced{}, nil
 	}
@@ -75,7 +78,11 @@ func (w *worker) scanAndWatch(at site, base Base) (_ *scan, found lag, err error
 		scan.close()
 		return nil, found, err
 	}
-	return scan, lag{any: len(scan.since.Changed) > 0 || scan.since.Touched, behind: len(behind)}, nil
+	found = lag{any: len(scan.since.Changed) > 0 || scan.since.Touched, behind: len(behind)}
+	if slices.ContainsFunc(scan.since.Changed, func(at string) bool { return git.Classify(at) == git.Ref }) {
+		found.behind++
+	}
+	return scan, found, nil
 }
 
 func (w *worker) hasNothingToCommit(daemon *wire.Conn, request RebaseRequest) (bool, error) {

@@ -142,3 +142,17 @@ func TestCatchUpSeesEachKindOfChangeAfterAQuietSpell(t *testing.T) {
 		r.equal("the copy after "+edit, r.look(current.dir), r.look(r.folder.Path))
 	}
 }
+
+func TestCatchUpDropsAnAncestorThatNothingNeedsAnyMore(t *testing.T) {
+	r := newRig(t)
+	r.run(r.folder.Path, "touch a b")
+	current := r.create()
+	r.run(current.dir, "echo task | tee a b")
+	r.run(r.folder.Path, "echo user >b")
+	current = r.commitPart(current, "a")
+	_, behind := r.sync(current)
+	r.equal("behind", behind, 1)
+	r.run(current.dir, ": >b")
+	current, _ = r.sync(current)
+	r.equal("copy", r.look(current.dir), r.look(r.folder.Path))
+}

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
@@ -51,8 +52,39 @@ func (w *worker) stageUndo(daemon *wire.Conn, request UndoRequest) (staged Stage
 	plan := reversal.Plan()
 	amend(&plan, landing)
 	staged.Notes = landing.Notes
-	staged.Digest, err = r.stageIn(request.Checkpoint, plan, gitRecord{})
-	return staged, err
+	if staged.Digest, err = r.stageIn(request.Checkpoint, plan, gitRecord{}); err != nil {
+		return staged, err
+	}
+	return staged, r.requireInBase(taken.paths)
+}
+
+// requireInBase checks that the base has the sorted paths as the folder does,
+// since it is from there that what is undone is kept for restore.
+func (r *review) requireInBase(committed []string) error {
+	folder, err := tree.Stack(tree.FolderRoot(r.top))
+	if err != nil {
+		return err
+	}
+	omitted, leftOut := r.omitter(), map[string]bool{}
+	for _, at := range committed {
+		if leftOut[at] = leftOut[path.Dir(at)] || git.Classify(at) != git.Outside; leftOut[at] {
+			continue
+		}
+		pair, err := findPair(tree.Pair{Path: tree.Top, Old: r.Old, New: folder}, at)
+		needed := map[bool]uint32{true: 0o500, false: 0o400}[pair.New.IsDir()]
+		// No base holds what is excluded, or closed to its owner.
+		if leftOut[at] = err != nil || pair.New == nil || omitted(at, pair.New.IsDir()) || pair.New.Stat.Mode&needed != needed; leftOut[at] {
+			continue
+		}
+		if keepsDir(pair) || looksUntouched(pair.Old, pair.New) {
+			continue
+		}
+		if same, err := pair.Same(); !same {
+			return cmp.Or(err, error(api.Errorf(api.KindConflict, "the copy lacks that commit's version of %q; nothing was undone", r.show(at)).
+				WithFix("run `runeward sync` first")))
+		}
+	}
+	return nil
 }
 
 // requireUnchanged refuses to take away what the task has since built on.

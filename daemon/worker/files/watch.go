@@ -36,7 +36,7 @@ var directoryQuota = sync.OnceValue(func() (quota int64) {
 // lag is how far a base is behind its folder.
 type lag struct {
 	any    bool
-	behind int // changes outside git directories
+	behind int // changed files, and one for any moved refs
 }
 
 // watches spare each command a scan of a folder in which nothing has happened
