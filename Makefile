@@ -23,7 +23,7 @@ quickstart: build
 	$(AS_ROOT) scripts/quickstart $(BIN)
 
 test:
-	@scripts/need go cc git curl node npm python3 pip cargo java
+	@scripts/need go cc git curl node npm python3 pip cargo java zsh fish
 	$(MAKE) build BIN=$(TEST_BIN) TAGS=failpoints
 	RUNEWARD_TEST_BIN='$(CURDIR)/$(TEST_BIN)' go test -count=1 -timeout 15m -exec "$(AS_ROOT)" $(ARGS) $(PKGS)
 
