@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -186,15 +187,46 @@ func TestRepositoryMadeInsideIsCommittedAndUndone(t *testing.T) {
 
 func TestToolchainBuildInAMonorepoCommitsNoOutput(t *testing.T) {
 	_, repository := memberProject(t, harness.Options{})
-	repository.Write(".gitignore", "node_modules/\ntarget/\n*-lock.*\n")
-	s := repository.In("packages/web")
+	repository.Write(".gitignore", "node_modules/\ntarget/\n*-lock.*\nCargo.lock\n")
+	s := withToolchain(t, repository, "rust").In("packages/web")
+	s.Write("Cargo.toml", "[package]\nname = \"web\"\nversion = \"0.1.0\"\n")
+	s.Write("src/main.rs", "fn main() {}\n")
 	s.Write("package.json", `{"name": "web", "version": "1.0.0", "dependencies": {"helper": "file:helper"}}`)
 	s.Write("helper/package.json", `{"name": "helper", "version": "1.0.0"}`)
 	initRepository(repository)
 
-	s.Inside(`npm install --offline --no-audit --no-fund; mkdir -p target/debug; touch target/debug/web; echo note >notes.md; git log -1 --format=%s`).
+	s.Inside(`npm install --offline --no-audit --no-fund; cargo build -q --offline; echo note >notes.md; git log -1 --format=%s`).
 		WantStdout("first").WantStderr("node_modules/", "target/")
 	s.Must("commit").WantStdout("committed 1 changes")
 	wantEqual(t, "the repository", gitSays(repository, "git status -s --ignored"), "?? packages/web/notes.md")
-	s.Inside("test -e node_modules/helper/package.json")
+	s.Inside("test -e node_modules/helper/package.json -a -x target/debug/web")
+}
+
+func TestUndoTakesBackRandomGitWork(t *testing.T) {
+	operations := []string{
+		"echo $N >>app.go; git commit -qam $N", "echo $N >$N.md; git add $N.md", "git branch b$N", "git checkout -qb c$N",
+		"git tag t$N", "git tag -am $N a$N", "git commit -q --amend --allow-empty -m $N", "git pack-refs --all",
+		"git branch -q --format='%(refname:short)' --list 'b*' | head -1 | xargs -r git branch -qD",
+		"echo $N >>app.go; git stash -q", "git config user.name $N",
+	}
+	const state = "git for-each-ref; git symbolic-ref HEAD; git ls-files -s; git status -s; git config --local -l"
+	_, s := memberProject(t, harness.Options{})
+	random := seededRandom(t, 0)
+	initRepository(s)
+	var before []string
+	for round := range 6 {
+		before = append(before, gitSays(s, state))
+		script := fmt.Sprintf("echo %d >round.md", round)
+		for step := range 4 {
+			script += fmt.Sprintf("; N=%d%d; %s", round, step, operations[random.IntN(len(operations))])
+		}
+		inside := strings.TrimSpace(s.Inside(script + "; " + state).Stdout)
+		commitApproved(t, s)
+		wantEqual(t, "the repository after "+script, gitSays(s, state), inside)
+	}
+	for _, want := range slices.Backward(before) {
+		s.Must("undo")
+		wantEqual(t, "the repository after undo", gitSays(s, state), want)
+		wantSoundRepository(t, s)
+	}
 }
