@@ -2,14 +2,13 @@ package integration
 
 import (
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/runeward/runeward/integration/harness"
 )
 
 func exposedCopy(s *harness.Session) *harness.Session {
-	return s.In(strings.TrimSpace(s.Must("path").Stdout))
+	return s.In(copyPath(s))
 }
 
 func TestCopyIsReadOnlyWhileACommitIsUnsettled(t *testing.T) {
@@ -25,7 +24,7 @@ func TestCopyIsReadOnlyWhileACommitIsUnsettled(t *testing.T) {
 
 	home := d.As(harness.Member)
 	home.Must("status", id).WantStdout("file").WantStderr("unfinished commit")
-	inCopy := home.In(strings.TrimSpace(home.Must("path", id).Stdout))
+	inCopy := home.In(copyPath(home, id))
 	inCopy.Outside("grep -q work file; ! touch lost 2>/dev/null")
 
 	harness.Check(t, os.Rename(s.Dir+".moved", s.Dir))

@@ -192,12 +192,18 @@ func (s *Service) acquire(caller Caller, ref api.TaskRef) (*citadel, error) {
 	return c, s.lockSettled(caller, c)
 }
 
+// findLocked returns with c.mu held, unless it fails.
+func (s *Service) findLocked(caller Caller, ref api.TaskRef) (*citadel, error) {
+	c, err := s.find(caller, ref)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.lock()
+}
+
 // acquireToRead is acquire, except that a commit which cannot be settled does not hide the work.
 func (s *Service) acquireToRead(caller Caller, ref api.TaskRef) (*citadel, error) {
-	c, err := s.find(caller, ref)
-	if err == nil {
-		err = c.lock()
-	}
+	c, err := s.findLocked(caller, ref)
 	if err != nil {
 		return nil, err
 	}

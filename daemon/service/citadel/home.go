@@ -54,10 +54,7 @@ func (s *Service) acquireHome(caller Caller, request api.HomeRequest) (*citadel,
 		return nil, home.Request{}, api.Errorf(api.KindRequest, "%d paths; the limit is %d", len(request.Paths), maxHomePaths).
 			WithFix("name a directory that holds several of them")
 	}
-	c, err := s.find(caller, request.Task)
-	if err == nil {
-		err = c.lock()
-	}
+	c, err := s.findLocked(caller, request.Task)
 	if err != nil {
 		return nil, home.Request{}, err
 	}

@@ -143,9 +143,9 @@ func TestAmendedCommitsEndOnOneSide(t *testing.T) {
 		for _, at := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(task.paths(), other.paths())))) {
 			if at != "." && !strings.Contains(at, "/") && rapid.Bool().Draw(t, "amend") {
 				amended = append(amended, at)
-				maps.DeleteFunc(s.after, func(p string, _ item) bool { return covers(at, p) })
+				maps.DeleteFunc(s.after, func(p string, _ item) bool { return tree.Within(p, at) })
 				for p, it := range other {
-					if covers(at, p) {
+					if tree.Within(p, at) {
 						s.after[p] = it
 					}
 				}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
 // copier copies displaced subtrees, into a checkpoint or out of one, with their modes and times.
@@ -77,7 +79,7 @@ func (c *copier) copyDir(from *node, to place) error {
 // copyPlainFiles returns the names that are not those of plain files.
 func (c *copier) copyPlainFiles(from, to *node, names []string) (rest []string, _ error) {
 	copied := make([]bool, len(names))
-	err := inParallel(len(names), func(i int) error {
+	err := tree.InParallel(len(names), func(i int) error {
 		if stat, err := from.lstat(names[i]); err != nil || !isRegular(stat.Mode) {
 			return nil //nolint:nilerr // left to the general code; opening a pipe would wake its writer
 		}

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
 // Beyond this many entries, one syncfs is cheaper than an fsync for each.
@@ -19,7 +21,7 @@ func flush(root *node, paths []string, syncAll func() error) error {
 		return syncAll()
 	}
 	var missed atomic.Bool
-	err := inParallel(len(paths), func(i int) error {
+	err := tree.InParallel(len(paths), func(i int) error {
 		err := root.fsync(paths[i])
 		if isGone(err) || isAny(err, unix.EACCES, unix.ENAMETOOLONG, unix.EINVAL) {
 			missed.Store(true)

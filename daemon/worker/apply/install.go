@@ -10,6 +10,7 @@ import (
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/worker/git"
+	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
 // Install applies a staged commit. If anything that it displaces has changed
@@ -194,7 +195,7 @@ func (c *commit) skipIfNeedless(ch *change, target place) error {
 func (c *commit) eachAltered(changes []*change, r rigour, visit func(ch *change, altered []string)) error {
 	changes = slices.DeleteFunc(c.made(changes), func(ch *change) bool { return ch.Rank == rankMode || len(ch.Old) == 0 })
 	passed := make([]bool, len(changes))
-	err := inParallel(len(changes), func(i int) error {
+	err := tree.InParallel(len(changes), func(i int) error {
 		passed[i] = c.displacedPlainly(changes[i], r)
 		return nil
 	})

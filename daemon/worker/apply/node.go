@@ -8,6 +8,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
 const setID = unix.S_ISUID | unix.S_ISGID
@@ -164,7 +166,7 @@ func (n *node) removeAll(name string) error {
 		return err
 	}
 	removed := make([]bool, len(names))
-	err = inParallel(len(names), func(i int) error {
+	err = tree.InParallel(len(names), func(i int) error {
 		removed[i] = unix.Unlinkat(dir.fd, names[i], 0) == nil
 		return nil
 	})

@@ -96,7 +96,7 @@ func (o *outline) check(at string) error {
 			return api.Errorf(api.KindRequest, "%q is not a path inside the folder", at)
 		}
 	}
-	if !covers(o.stageIn, at) {
+	if !tree.Within(at, o.stageIn) {
 		return nil
 	}
 	if first, _, _ := strings.Cut(relative(o.stageIn, at), "/"); IsStaging(first) {
@@ -150,12 +150,6 @@ func (o *outline) listDiffering(pair tree.Pair) error {
 		return err
 	}
 	return pair.Each(o.listDiffering)
-}
-
-// covers reports whether at is dir or lies beneath it.
-func covers(dir, at string) bool {
-	rest, ok := strings.CutPrefix(at, dir)
-	return dir == "." || ok && (rest == "" || rest[0] == '/')
 }
 
 // relative undoes join.

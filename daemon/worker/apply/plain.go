@@ -2,40 +2,17 @@ package apply
 
 import (
 	"bytes"
-	"runtime"
-	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/runeward/runeward/daemon/worker/git"
+	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
 // Most changes replace a plain file: a regular one that is readable without a
 // loan. Those are checked on all processors. Such a check can only pass a file;
 // whatever it does not pass is judged by the general code, one entry at a time.
-
-// inParallel calls do for 0 to count-1 and stops early at an error.
-// It must take no loan and no step.
-func inParallel(count int, do func(i int) error) error {
-	if count == 1 {
-		return do(0)
-	}
-	var group errgroup.Group
-	var taken atomic.Int64
-	for range min(count, max(runtime.GOMAXPROCS(0), 2), 16) {
-		group.Go(func() error {
-			for i := int(taken.Add(1)); i <= count; i = int(taken.Add(1)) {
-				if err := do(i - 1); err != nil {
-					taken.Store(int64(count))
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
-}
+// Nothing that runs in [tree.InParallel] may take a loan or a step.
 
 // openPlain opens a plain file for reading, and returns nil for anything else.
 func (n *node) openPlain(at string) *node {
@@ -72,7 +49,7 @@ func (p *planner) findUntouched(root *branch) error {
 	if err != nil {
 		return err
 	}
-	return inParallel(len(files), func(i int) error {
+	return tree.InParallel(len(files), func(i int) error {
 		files[i].untouched = p.asUntouched(files[i])
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/worker/git"
+	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
 // planner compares the folder with the base and the copy. It writes nothing.
@@ -203,7 +204,7 @@ func (p *planner) add(b *branch, parent *node, old manifest, group uint32) error
 }
 
 func (p *planner) addRename(at string, parent *node, old manifest) (*change, error) {
-	if covers(at, p.stageIn) || !p.inReach(at) {
+	if tree.Within(p.stageIn, at) || !p.inReach(at) {
 		return nil, errOutOfReach(at)
 	}
 	ch := &change{Path: at, Slot: len(p.planned), Rank: rankOf(at), Old: old}
@@ -227,7 +228,9 @@ func (p *planner) addMode(dir *node, mode uint32) error {
 }
 
 // inReach keeps a commit off whatever else a common ancestor holds.
-func (p *planner) inReach(at string) bool { return covers(p.stageIn, at) || partOf(at) != git.Outside }
+func (p *planner) inReach(at string) bool {
+	return tree.Within(at, p.stageIn) || partOf(at) != git.Outside
+}
 
 // check fails if n is someone else's and denies the access. On its own, the owner can borrow.
 func (p *planner) check(n *node, op string, access uint32) error {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
 // maxWaitingDirs bounds the descriptors that are held for files yet to be written.
@@ -125,7 +127,7 @@ func (f *filler) writeFiles() error {
 	defer f.closeWaiting()
 	files := f.files
 	f.files = nil
-	return inParallel(len(files), func(i int) error {
+	return tree.InParallel(len(files), func(i int) error {
 		file := files[i]
 		from, err := file.from.open()
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
 // next returns a scene on the same folder, with a new checkpoint on the same kind of mount and no plan.
@@ -136,7 +137,7 @@ func TestUndoRestoresWhatOnlyTheFolderHad(t *testing.T) {
 		}
 		ignored := model{"d/out": dir(0o500), "d/out/built": file("built").perm(0o4700)}
 		s.edit(ignored)
-		s.plan.Discardable = func(at string, _ bool) bool { return covers("d/out", at) }
+		s.plan.Discardable = func(at string, _ bool) bool { return tree.Within(at, "d/out") }
 		must(t, errors.Join(
 			os.Link(s.folder+"/f", s.folder+"/twin"), os.Chown(s.folder+"/theirs", stranger, stranger), unix.Chmod(s.folder+"/theirs", 0o6644),
 			unix.Setxattr(s.folder+"/f", "user.note", []byte("file"), 0), unix.Setxattr(s.folder+"/d/out", "user.note", []byte("dir"), 0)))

@@ -70,7 +70,7 @@ func (r *review) requireSettled(marked []string) error {
 		if err != nil {
 			return err
 		}
-		selected := func(c *change) bool { return within(c.Path, at) || within(c.Path, beside.Path) }
+		selected := func(c *change) bool { return tree.Within(c.Path, at) || tree.Within(c.Path, beside.Path) }
 		if beside.New != nil && beside.Old == nil && slices.ContainsFunc(r.changes, selected) {
 			return errUnsettled(r.show(beside.Path))
 		}

@@ -97,7 +97,7 @@ func (s *scan) changed() ([]string, error) {
 		return nil, fmt.Errorf("compare the folder with the task's base: %w", s.unknown)
 	}
 	return s.site.showAll(slices.DeleteFunc(slices.Clone(s.since.Changed), func(path string) bool {
-		return git.Classify(path) != git.Outside || !within(path, s.site.workTree())
+		return git.Classify(path) != git.Outside || !tree.Within(path, s.site.workTree())
 	})), nil
 }
 

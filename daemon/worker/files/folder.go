@@ -86,13 +86,7 @@ func (s site) omitter() func(at string, isDir bool) bool {
 	}
 }
 
-// within reports whether a path is dir or lies beneath it.
-func within(at, dir string) bool {
-	rest, ok := strings.CutPrefix(at, dir)
-	return dir == tree.Top || ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
-func related(a, b string) bool { return within(a, b) || within(b, a) }
+func related(a, b string) bool { return tree.Within(a, b) || tree.Within(b, a) }
 
 // spanOf takes in the folder's git directory if that lies outside it, names the
 // folder as its own, and is near enough for one rename to reach both.
@@ -105,7 +99,7 @@ func spanOf(folder string) Span {
 		return Span{}
 	}
 	span := Span{Top: folder}
-	for !within(found.CommonDir, span.Top) {
+	for !tree.Within(found.CommonDir, span.Top) {
 		span.Top = path.Dir(span.Top)
 	}
 	span.WorkTree, _ = filepath.Rel(span.Top, folder)

@@ -3,11 +3,9 @@ package files
 import (
 	"crypto/sha256"
 	"io"
-	"runtime"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/runeward/runeward/daemon/worker/tree"
@@ -110,15 +108,10 @@ func contentOf(node *tree.Node) (content []byte, err error) {
 
 // mapInParallel keeps the order of items.
 func mapInParallel[Item, Result any](items []Item, work func(Item) (Result, error)) ([]Result, error) {
-	results, members := make([]Result, len(items)), min(runtime.GOMAXPROCS(0), len(items))
-	var crew errgroup.Group
-	for member := range members {
-		crew.Go(func() (err error) {
-			for i := member; i < len(items) && err == nil; i += members {
-				results[i], err = work(items[i])
-			}
-			return err
-		})
-	}
-	return results, crew.Wait()
+	results := make([]Result, len(items))
+	err := tree.InParallel(len(items), func(i int) (err error) {
+		results[i], err = work(items[i])
+		return err
+	})
+	return results, err
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
 var seeds = flag.Int("seeds", 40, "how many random runs to make")
@@ -190,7 +191,7 @@ func (r *rig) spellOutMoves(effects []api.Effect, before, after picture) (plain 
 			continue
 		}
 		for from, entry := range before.without(isIgnored) {
-			if within(from, effect.From) {
+			if tree.Within(from, effect.From) {
 				to := effect.Path + from[len(effect.From):]
 				r.equal("moved "+from, after[to], entry)
 				plain = append(plain, api.Effect{Path: from, Change: api.Deleted, Kind: entry.kind()}, api.Effect{Path: to, Change: api.Created, Kind: entry.kind()})

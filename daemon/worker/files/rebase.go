@@ -97,7 +97,7 @@ func (b *rebuilder) moveOnto(shared Base) error {
 		}
 	}
 	if b.stance == combine && len(b.conflicts) > 0 {
-		return errConflicts(b.conflicts, "nothing was synced")
+		return errUnsynced(b.conflicts)
 	}
 	var ofGit []tree.Pair
 	delta, err := b.repository()
@@ -115,7 +115,7 @@ func (b *rebuilder) moveOnto(shared Base) error {
 // outermost drops each pair for which an earlier one stands. Parents come first.
 func outermost(pairs []tree.Pair) (kept []tree.Pair) {
 	for _, pair := range pairs {
-		if last := len(kept) - 1; last < 0 || keepsDir(kept[last]) || !within(pair.Path, kept[last].Path) {
+		if last := len(kept) - 1; last < 0 || keepsDir(kept[last]) || !tree.Within(pair.Path, kept[last].Path) {
 			kept = append(kept, pair)
 		}
 	}
@@ -173,10 +173,10 @@ func (b *rebuilder) copyOfUndone(shared Base, paths []string) (*Copy, error) {
 	return &result, err
 }
 
-func errConflicts(conflicts []api.Conflict, outcome string) error {
-	failure := api.Errorf(api.KindConflict, "the task and the folder have changed %d paths in ways that conflict; %s", len(conflicts), outcome)
+func errUnsynced(conflicts []api.Conflict) error {
+	failure := api.Errorf(api.KindConflict, "the task and the folder have changed %d paths in ways that conflict; nothing was synced", len(conflicts))
 	if len(conflicts) == 1 {
-		failure = api.Errorf(api.KindConflict, "%q changed in the folder too; %s", conflicts[0].Path, outcome)
+		failure = api.Errorf(api.KindConflict, "%q changed in the folder too; nothing was synced", conflicts[0].Path)
 	}
 	failure.Conflicts = conflicts
 	for _, conflict := range conflicts {

@@ -40,7 +40,7 @@ type reconciler struct {
 
 // reconcile takes the changes in order. Each stands for all beneath it, unless both its sides are directories.
 func (r *reconciler) reconcile(c tree.Pair) error {
-	if r.settled != "" && within(c.Path, r.settled) {
+	if r.settled != "" && tree.Within(c.Path, r.settled) {
 		return nil
 	}
 	now, err := r.newBase.Find(c.Path)
@@ -122,11 +122,15 @@ func (r *reconciler) keep(c tree.Pair) {
 	r.carried, r.kept = append(r.carried, c), append(r.kept, r.show(c.Path))
 }
 
+func (r *reconciler) postponeChange(c tree.Pair) {
+	r.postponed = true
+	r.keep(c)
+}
+
 // contest lets the task's version stand, with the folder's beside it.
 func (r *reconciler) contest(c tree.Pair, now *tree.Node, reason string) error {
 	if r.stance == postpone {
-		r.postponed = true
-		r.keep(c)
+		r.postponeChange(c)
 		return nil
 	}
 	r.carried, r.settled = append(r.carried, tree.Pair{Path: c.Path, Old: now, New: c.New}), c.Path
@@ -173,12 +177,11 @@ func (r *reconciler) lostParent(target string) (string, error) {
 // contestParent brings back the directories on the way to a change, and nothing else that they held.
 func (r *reconciler) contestParent(c tree.Pair, lost string) error {
 	if r.stance == postpone {
-		r.postponed = true
-		r.keep(c)
+		r.postponeChange(c)
 		return nil
 	}
 	var missing []tree.Pair
-	for at := path.Dir(c.Path); within(at, lost) && !r.isRevived[at]; at = path.Dir(at) {
+	for at := path.Dir(c.Path); tree.Within(at, lost) && !r.isRevived[at]; at = path.Dir(at) {
 		dir, err := findPair(tree.Pair{Path: tree.Top, Old: r.newBase, New: r.New}, at)
 		if err != nil {
 			return err

@@ -203,7 +203,7 @@ func (r *review) narrow(paths []string) error {
 	own := path.Join(r.workTree(), ".git")
 	r.gitPairs = slices.DeleteFunc(r.gitPairs, func(pair tree.Pair) bool {
 		root := gitRootOf(pair.Path)
-		if root != own && within(root, r.workTree()) {
+		if root != own && tree.Within(root, r.workTree()) {
 			return !isWanted(root)
 		}
 		_, named := wanted[own]

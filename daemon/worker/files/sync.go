@@ -14,7 +14,7 @@ func (w *worker) sync(daemon *wire.Conn, request SyncRequest) (Synced, error) {
 		return Synced{}, err
 	}
 	defer scan.close()
-	if scan.unknown == nil && len(scan.since.Changed) == 0 && !scan.since.Touched && request.Copy.Unpinned == (Base{}) {
+	if scan.unknown == nil && !scan.since.Any() && request.Copy.Unpinned == (Base{}) {
 		return Synced{Built: &Built{Copy: request.Copy, Latest: request.Latest}}, nil
 	}
 	chosen := combine
@@ -78,7 +78,7 @@ func (w *worker) scanAndWatch(at site, base Base) (_ *scan, found lag, err error
 		scan.close()
 		return nil, found, err
 	}
-	found = lag{any: len(scan.since.Changed) > 0 || scan.since.Touched, behind: len(behind)}
+	found = lag{any: scan.since.Any(), behind: len(behind)}
 	if slices.ContainsFunc(scan.since.Changed, func(at string) bool { return git.Classify(at) == git.Ref }) {
 		found.behind++
 	}

@@ -26,7 +26,7 @@ func (r *review) markTriggers(facts []api.Fact, own *git.Repository) ([]api.Fact
 	var files []*api.Fact
 	for i := range facts {
 		if fact := &facts[i]; strings.HasPrefix(string(fact.Kind), "fs.") && git.Classify(fact.Path) == git.Outside &&
-			fact.Path != tree.Top && !within(fact.Path, "..") {
+			fact.Path != tree.Top && !tree.Within(fact.Path, "..") {
 			files = append(files, fact)
 		}
 	}

@@ -101,7 +101,7 @@ func (g *guard) holdsLink(c change) string {
 	}
 	for _, trees := range [][]*tree.Node{{g.real}, {g.own, g.real}} {
 		end, ok := g.follow(path.Dir(g.Home+"/"+c.path), text, trees)
-		if !ok || !within(end, g.Home) {
+		if !ok || !tree.Within(end, g.Home) {
 			return "the link leads out of your home"
 		}
 		if place := g.offLimits(end); place != "" {
@@ -110,7 +110,7 @@ func (g *guard) holdsLink(c change) string {
 	}
 	// The next wake would hand the task whatever the link leads to.
 	for _, seed := range g.seeds() {
-		if within(seed.Name, c.path) || within(seed.Source, g.Home+"/"+c.path) {
+		if tree.Within(seed.Name, c.path) || tree.Within(seed.Source, g.Home+"/"+c.path) {
 			return "a link cannot take the place of settings that tasks start with"
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/worker/tree"
 )
 
 // In these tables a path is relative to the home, and stands for all beneath it.
@@ -26,14 +27,8 @@ const startupPaths = `.zshrc .zshenv .zprofile .zlogin .zlogout .bashrc .bash_al
 	.kshrc .cshrc .tcshrc .xprofile .xinitrc .xsession .gitconfig .vimrc
 	.config/git/config .config/fish .config/nvim .config/autostart .config/systemd/user .config/environment.d`
 
-// within reports whether a path is dir or lies beneath it.
-func within(at, dir string) bool {
-	rest, ok := strings.CutPrefix(at, dir)
-	return dir == "." || ok && (rest == "" || rest[0] == '/')
-}
-
 func isStartup(at string) bool {
-	return slices.ContainsFunc(strings.Fields(startupPaths), func(entry string) bool { return within(at, entry) })
+	return slices.ContainsFunc(strings.Fields(startupPaths), func(entry string) bool { return tree.Within(at, entry) })
 }
 
 func hasTransientName(at string) bool {
@@ -49,11 +44,11 @@ func hasTransientName(at string) bool {
 type selection []string
 
 func (s selection) covers(at string) bool {
-	return len(s) == 0 || slices.ContainsFunc(s, func(dir string) bool { return within(at, dir) })
+	return len(s) == 0 || slices.ContainsFunc(s, func(dir string) bool { return tree.Within(at, dir) })
 }
 
 func (s selection) reaches(dir string) bool {
-	return s.covers(dir) || slices.ContainsFunc(s, func(at string) bool { return within(at, dir) })
+	return s.covers(dir) || slices.ContainsFunc(s, func(at string) bool { return tree.Within(at, dir) })
 }
 
 // selectPaths reads paths as the user spelt them.
@@ -65,7 +60,7 @@ func (l *layer) selectPaths(request Request) (selected selection, err error) {
 	for _, given := range request.Paths {
 		at := given
 		for _, home := range homes {
-			if within(given, home) {
+			if tree.Within(given, home) {
 				at = "." + given[len(home):]
 			}
 		}

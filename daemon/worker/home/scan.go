@@ -51,7 +51,7 @@ func (l *layer) scan(request Request, foldAbove int) ([]change, error) {
 		return nil, err
 	}
 	for _, at := range selected {
-		if !slices.ContainsFunc(changes, func(c change) bool { return within(c.path, at) }) {
+		if !slices.ContainsFunc(changes, func(c change) bool { return tree.Within(c.path, at) }) {
 			return nil, api.Errorf(api.KindRequest, "the task has no change at ~/%s", at).WithFix("`runeward home` lists those that it has")
 		}
 	}

@@ -40,6 +40,12 @@ func Join(dir, name string) string {
 	return dir + "/" + name
 }
 
+// Within reports whether a clean path is dir or lies beneath it.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return dir == Top || ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
 // Split returns the names along a path.
 func Split(path string) []string {
 	if path == Top || path == "" {

@@ -40,6 +40,9 @@ type Difference struct {
 	outdated bool
 }
 
+// Any reports whether a copy on that base would show something outdated.
+func (d *Difference) Any() bool { return len(d.Changed) > 0 || d.Touched }
+
 // suspect is a file whose stat data cannot tell whether it has changed.
 type suspect struct {
 	path     string
