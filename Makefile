@@ -20,7 +20,7 @@ REMADE   := .cache/generated
 
 build:
 	@scripts/need go cc
-	CGO_ENABLED=0 $(BUILD) -o $(BIN)/ ./client/cmd/runeward ./daemon/cmd/runeward-init
+	CGO_ENABLED=0 $(BUILD) -o $(BIN)/ ./client/cmd/runeward ./daemon/cmd/runeward-init ./daemon/cmd/runeward-tools
 	CGO_ENABLED=1 $(BUILD) -o $(BIN)/ ./daemon/cmd/runewardd
 
 quickstart: build
@@ -32,7 +32,7 @@ agents:
 	go run ./integration/toolbox/fill
 
 test: agents
-	@scripts/need go cc git curl node npm python3 pip cargo java zsh fish chromium chromium-headless-shell certutil openssl ssh psql
+	@scripts/need go cc git curl node npm python3 pip cargo java zsh fish chromium chromium-headless-shell certutil openssl ssh psql docker-registry debootstrap
 	$(MAKE) build BIN=$(TEST_BIN) TAGS=failpoints
 	RUNEWARD_TEST_BIN='$(CURDIR)/$(TEST_BIN)' go test -count=1 -timeout 15m -exec "$(AS_ROOT)" $(ARGS) $(PKGS)
 

@@ -96,7 +96,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	if parts.Layout, err = workspace.Open(parts.StateDir); err != nil {
 		return err
 	}
-	if parts.Workers, err = worker.NewPool(); err != nil {
+	if parts.Workers, err = worker.NewPool(filepath.Join(filepath.Dir(self), api.ToolsProgram)); err != nil {
 		return err
 	}
 	defer parts.Workers.Close()

@@ -34,6 +34,8 @@ type CharterFile struct {
 	// InProject marks a file found in a project's .runeward directory,
 	// which can only narrow the defaults until it is trusted.
 	InProject bool `json:"in_project,omitempty"`
+	// Signature is the content of the .sig file beside it, if there is one.
+	Signature []byte `json:"signature,omitempty"`
 }
 
 // NewRequest makes a task, or with no Folder a Citadel from Charter alone.

@@ -60,6 +60,22 @@ type Charter struct {
 	Endpoints     []Endpoint   `toml:"endpoint"`
 	Approval      Approval     `toml:"approval"`
 	Rationing     Rationing    `toml:"-"`
+	Engine        string       `toml:"policy_engine"`
+	CEL           []CELRule    `toml:"cel"`
+	Rego          Rego         `toml:"rego"`
+	Bundle        Bundle       `toml:"policy_bundle"`
+	Capabilities  []string     `toml:"capabilities"`
+	Packages      []string     `toml:"packages"`
+	Prompt        Prompt       `toml:"prompt"`
+	Files         []File       `toml:"file"`
+	Isolation     Isolation    `toml:"isolation"`
+	Filesystem    *Filesystem  `toml:"filesystem"` // nil without the section
+	Process       *Process     `toml:"process"`    // nil without the section
+	Workspace     Workspace    `toml:"workspace"`
+	Schedule      Schedule     `toml:"schedule"`
+	Cohort        Cohort       `toml:"cohort"`
+	Chronicle     Chronicle    `toml:"chronicle"`
+	IDE           IDE          `toml:"ide"`
 	Text          string       `toml:"-"` // kept only if there are Changes, and without secret values
 }
 
@@ -82,6 +98,17 @@ type Host struct {
 	// resolved and read with the caller's rights.
 	CopyFrom string `toml:"copy_from"`
 	ReadOnly bool   `toml:"read_only"`
+
+	Type string `toml:"type"`
+	Name string `toml:"name"`
+	// Image is as written. See [Host.OwnImage].
+	Image        string   `toml:"image"`
+	User         string   `toml:"user"` // NAME, UID or UID:GID, inside the sandbox
+	Command      []string `toml:"command"`
+	Runtime      string   `toml:"runtime"`
+	RuntimeClass string   `toml:"runtime_class"`
+	Seccomp      string   `toml:"seccomp"` // a path, to be read with the caller's rights, or "unconfined"
+	AppArmor     string   `toml:"apparmor"`
 }
 
 // Network says where a sandbox may connect.
@@ -89,6 +116,8 @@ type Network struct {
 	// Default is Allow or Deny, or empty to leave unlisted hosts to the built-in policy.
 	Default Verdict       `toml:"default"`
 	Rules   []NetworkRule `toml:"rule"`
+	// Enforce is inert, since enforcement is always strict.
+	Enforce string `toml:"enforce"`
 }
 
 // NetworkRule matches by Hostname or by Range; it has at least one.
@@ -130,7 +159,10 @@ func Parse(file api.CharterFile) (*Charter, error) {
 	if err := doc.checkKeys(); err != nil {
 		return nil, err
 	}
-	charter := &Charter{PolicyDefault: Allow, Host: Host{Workdir: DefaultWorkdir}, Approval: Approval{By: ByOwner}}
+	charter := &Charter{
+		PolicyDefault: Allow, Engine: EngineBuiltin, Host: Host{Type: TypeContainer, Workdir: DefaultWorkdir},
+		Approval: Approval{By: ByOwner}, Chronicle: Chronicle{Redact: true},
+	}
 	written := struct {
 		*Charter
 		Rations rationingKeys `toml:"rationing"`

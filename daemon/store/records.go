@@ -7,6 +7,7 @@ import (
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/identity"
+	"github.com/runeward/runeward/daemon/image"
 	"github.com/runeward/runeward/daemon/worker/files"
 )
 
@@ -30,7 +31,8 @@ type Task struct {
 	Folder  files.Folder
 	Workdir string // where the copy appears inside
 	Charter *api.CharterFile
-	Trusted bool // the Charter, when the task was made
+	Trusted bool         // the Charter, when the task was made
+	Image   *image.Image // nil for the host view
 
 	Copy        files.Copy
 	Commits     int          // made so far, undone ones included

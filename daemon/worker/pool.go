@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/identity"
 	"github.com/runeward/runeward/internal/failpoint"
@@ -30,6 +31,9 @@ type Role string
 const (
 	Files Role = "files-worker"
 	Proxy Role = "proxy-worker"
+	// These are runeward-tools, whose libraries would slow each start of the daemon's program.
+	Engine Role = "engine-worker"
+	Fetch  Role = "fetch-worker"
 )
 
 // linger is how long an unused worker waits for the next request.
@@ -38,6 +42,7 @@ const linger = time.Minute
 // Pool holds the running workers.
 type Pool struct {
 	spawner *osthread.Thread
+	tools   string // the path of runeward-tools
 
 	mu      sync.Mutex
 	workers map[string]*process
@@ -54,12 +59,12 @@ type process struct {
 }
 
 // NewPool returns an empty pool.
-func NewPool() (*Pool, error) {
+func NewPool(tools string) (*Pool, error) {
 	spawner, err := osthread.Start(withholdPrivilege)
 	if err != nil {
 		return nil, fmt.Errorf("prepare to start workers: %w", err)
 	}
-	return &Pool{spawner: spawner, workers: map[string]*process{}}, nil
+	return &Pool{spawner: spawner, tools: tools, workers: map[string]*process{}}, nil
 }
 
 // withholdPrivilege leaves this thread its capabilities, so that a child can
@@ -134,6 +139,9 @@ func (p *Pool) start(role Role, user identity.User, resources func() ([]*os.File
 		dirs, err = resources()
 		command.ExtraFiles = append(command.ExtraFiles, dirs...)
 	}
+	if err == nil && role != Files && role != Proxy {
+		err = p.runTools(command)
+	}
 	if err == nil {
 		err = p.spawner.Do(command.Start)
 	}
@@ -141,6 +149,17 @@ func (p *Pool) start(role Role, user identity.User, resources func() ([]*os.File
 		return nil, errors.Join(err, link.Close())
 	}
 	return &process{link: link, command: command, exited: make(chan struct{})}, nil
+}
+
+// runTools goes by a descriptor, since the worker's uid may be unable to reach the program's path.
+func (p *Pool) runTools(command *exec.Cmd) error {
+	program, err := os.OpenFile(p.tools, unix.O_PATH, 0)
+	if err != nil {
+		return fmt.Errorf("%s must lie beside runewardd: %w", api.ToolsProgram, err)
+	}
+	command.Path, command.Args[0] = fmt.Sprint("/proc/self/fd/", linkFD+len(command.ExtraFiles)), api.ToolsProgram
+	command.ExtraFiles = append(command.ExtraFiles, program)
+	return nil
 }
 
 func (p *Pool) reap(key string, worker *process) {

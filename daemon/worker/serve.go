@@ -30,9 +30,14 @@ func Serve(handlers map[string]wire.Handler) error {
 		return fmt.Errorf("forbid tracing: %w", err)
 	}
 	unix.Umask(0)
+	return Answer(handlers)
+}
+
+// Answer serves the process that started this one, until it hangs up.
+func Answer(handlers map[string]wire.Handler) error {
 	link, err := wire.FromFD(linkFD)
 	if err != nil {
-		return fmt.Errorf("only the daemon starts a worker: %w", err)
+		return fmt.Errorf("only Runeward starts a worker: %w", err)
 	}
 	_, err = link.Serve(handlers)
 	return err

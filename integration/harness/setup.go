@@ -68,6 +68,7 @@ func prepare(tags string) (err error) {
 		return errors.Join(
 			Install("runeward", filepath.Join(prebuilt, "runeward")),
 			Install("runewardd", filepath.Join(prebuilt, "runewardd")),
+			Install("runeward-tools", filepath.Join(prebuilt, "runeward-tools")),
 			Install("runeward-init", filepath.Join(prebuilt, "runeward-init")),
 		)
 	}

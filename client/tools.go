@@ -1,0 +1,53 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/client/wire"
+)
+
+// Offline has [api.ToolsProgram] answer one call, with the caller's rights and environment.
+func Offline(ctx context.Context, call string, request, result any) error {
+	program, err := findTools()
+	if err != nil {
+		return err
+	}
+	link, far, err := wire.Pair()
+	if err != nil {
+		return err
+	}
+	command := exec.CommandContext(ctx, program, api.ToolsOffline)
+	command.ExtraFiles, command.Stderr = []*os.File{far}, os.Stderr
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := errors.Join(command.Start(), far.Close()); err != nil {
+		return errors.Join(err, link.Close())
+	}
+	err = link.Call(call, request, result)
+	_ = link.Close()
+	_ = command.Wait() // the answer says all
+	return err
+}
+
+// findTools looks beside this program, as in a build, and then where a package puts it.
+func findTools() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	for _, dir := range []string{".", "../libexec/runeward"} {
+		if program, err := exec.LookPath(filepath.Join(filepath.Dir(self), dir, api.ToolsProgram)); err == nil {
+			return program, nil
+		}
+	}
+	if program, err := exec.LookPath(api.ToolsProgram); err == nil {
+		return program, nil
+	}
+	return "", api.Errorf(api.KindEnvironment, "this verb needs %s, which is not installed", api.ToolsProgram).
+		WithFix("install Runeward's package, or put that program beside %s", self)
+}

@@ -1,0 +1,37 @@
+// Command runeward-tools holds the policy engines and the registry client. It
+// never has privilege: the daemon starts it as a worker, and the client as the user.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/client/wire"
+	"github.com/runeward/runeward/daemon/worker"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, api.ToolsProgram+":", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	if len(os.Args) == 2 {
+		switch os.Args[1] {
+		case api.ToolsOffline:
+			handlers := map[string]wire.Handler{}
+			return worker.Answer(handlers)
+		case string(worker.Engine):
+			handlers := map[string]wire.Handler{}
+			return worker.Serve(handlers)
+		case string(worker.Fetch):
+			handlers := map[string]wire.Handler{}
+			return worker.Serve(handlers)
+		}
+	}
+	return errors.New("only runeward and runewardd start this program")
+}
