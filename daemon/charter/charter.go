@@ -8,6 +8,7 @@ package charter
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -77,6 +78,40 @@ type Charter struct {
 	Chronicle     Chronicle    `toml:"chronicle"`
 	IDE           IDE          `toml:"ide"`
 	Text          string       `toml:"-"` // kept only if there are Changes, and without secret values
+	Digest        string       `toml:"-"` // of the file's exact bytes: SHA-256, in hex
+	source        *document
+}
+
+// Has reports whether the file sets a place, such as policy_default or cel[2].expr.
+func (c *Charter) Has(place string) bool { return c.source != nil && c.source.has(place) }
+
+// Line returns the line on which a place is written, or else the table around it, or else 0.
+func (c *Charter) Line(place string) int {
+	if !c.Has(place) {
+		return 0
+	}
+	return 1 + bytes.Count(c.source.text[:c.source.offsets[place]], []byte("\n"))
+}
+
+// Blame returns an error that reads "FILE:LINE: PLACE MESSAGE".
+func (c *Charter) Blame(place, format string, args ...any) *api.Error {
+	return cmp.Or(c.source, &document{path: c.Path}).invalid(place, format, args...)
+}
+
+// Resolved returns the Charter as TOML, with its defaults filled in and its secrets left out.
+func (c *Charter) Resolved() string {
+	shown := *c
+	shown.Env = nil
+	text, _ := toml.Marshal(shown)
+	return string(text)
+}
+
+// Lint returns what validate says about a Charter without reading any other file.
+func Lint(c *Charter) (findings []api.Finding) {
+	if c.Host.Image == "" {
+		findings = append(findings, api.Finding{Severity: "warn", Field: "host.image", Message: "no image is named"})
+	}
+	return findings
 }
 
 // Who may approve.
@@ -171,6 +206,7 @@ func Parse(file api.CharterFile) (*Charter, error) {
 		return nil, doc.syntaxError(err)
 	}
 	charter.Name, charter.Path = file.Name, file.Path
+	charter.source, charter.Digest = doc, fmt.Sprintf("%x", sha256.Sum256(file.Content))
 	if len(charter.Changes) > 0 {
 		charter.Text = doc.withoutSecrets(charter.Env)
 	}

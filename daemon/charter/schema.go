@@ -35,8 +35,6 @@ type field struct {
 
 type fields map[string]field
 
-func oneOf(values ...string) field { return field{kind: text, enforceable: values} }
-
 // withUnenforced adds the named keys to f.
 func (f fields) withUnenforced(names string) fields {
 	for name := range strings.FieldsSeq(names) {
@@ -53,21 +51,21 @@ var schema = sync.OnceValue(func() field {
 	}}
 	return field{kind: table, fields: fields{
 		"policy_default": {kind: text},
-		"policy_engine":  oneOf("builtin"),
+		"policy_engine":  {kind: text},
+		"capabilities":   {kind: texts},
 		"packages":       {kind: texts},
 		"host": {kind: table, fields: fields{
-			"type": oneOf("container"),
-			"name": {kind: text},
-			"image": oneOf(
-				"ghcr.io/runewardd/runeward-sandbox:latest", "ghcr.io/runewardd/runeward-agent:latest",
-				"ghcr.io/runeeward/runeward-sandbox:latest", "ghcr.io/runeeward/runeward-agent:latest"),
+			"type":          {kind: text},
+			"name":          {kind: text},
+			"image":         {kind: text},
 			"workdir":       {kind: text},
 			"command":       {kind: texts},
 			"copy_from":     {kind: text},
-			"runtime":       oneOf("docker", "podman", "runc", "crun"),
-			"runtime_class": oneOf("runc", "crun"),
+			"runtime":       {kind: text},
+			"runtime_class": {kind: text},
 			"read_only":     {kind: flag},
-		}.withUnenforced("user seccomp apparmor")},
+			"user":          {kind: text}, "seccomp": {kind: text}, "apparmor": {kind: text},
+		}},
 		"network": {kind: table, fields: fields{
 			"default": {kind: text},
 			"enforce": {kind: text},
@@ -108,10 +106,20 @@ var schema = sync.OnceValue(func() field {
 		"approval": {kind: table, fields: fields{"by": {kind: text}}},
 		"prompt":   {kind: table, fields: fields{"inline": {kind: text}, "file": {kind: text}}},
 		"chronicle": {kind: table, fields: fields{
-			"sink": {kind: text}, "redact": {kind: flag, enforceable: []string{"true"}},
-		}.withUnenforced("scrub_patterns")},
-	}.withUnenforced(`capabilities file isolation filesystem process workspace schedule cohort ide
-		cel rego policy_bundle`)}
+			"sink": {kind: text}, "redact": {kind: flag}, "scrub_patterns": {kind: texts},
+		}},
+		"file":          {kind: tables, fields: fields{"path": {kind: text}, "content": {kind: text}, "file": {kind: text}, "mode": {kind: text}}},
+		"isolation":     {kind: table, fields: fields{"minimum": {kind: text}}},
+		"filesystem":    {kind: table, fields: fields{"read_only": {kind: texts}, "read_write": {kind: texts}, "include_workdir": {kind: flag}, "landlock": {kind: text}}},
+		"process":       {kind: table, fields: fields{"run_as_user": {kind: text}, "run_as_group": {kind: text}}},
+		"workspace":     {kind: table, fields: fields{"persist": {kind: flag}, "idle_timeout": {kind: text}}},
+		"schedule":      {kind: table, fields: fields{"self_service": {kind: flag}}},
+		"cohort":        {kind: table, fields: fields{"replicas": {kind: number}, "task_board": {kind: texts}}},
+		"ide":           {kind: table, fields: fields{"enabled": {kind: flag}, "port": {kind: number}, "path": {kind: text}, "agents": {kind: texts}}},
+		"cel":           {kind: tables, fields: fields{"expr": {kind: text}, "verdict": {kind: text}, "reason": {kind: text}}},
+		"rego":          {kind: table, fields: fields{"module": {kind: text}, "file": {kind: text}, "query": {kind: text}}},
+		"policy_bundle": {kind: table, fields: fields{"ref": {kind: text}, "verify_key": {kind: text}, "plain_http": {kind: flag}, "insecure_skip_verify": {kind: flag}}},
+	}}
 })
 
 func (f fields) names() []string { return slices.Sorted(maps.Keys(f)) }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
-	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -17,15 +17,9 @@ var tools = []string{
 	"file.read", "file.write", "file.edit", "citadel", "schedule", "net",
 }
 
-// A workdir may lie beneath a shared directory, but not in a system tree.
-var (
-	systemTrees       = []string{"bin", "boot", "dev", "etc", "lib", "lib32", "lib64", "libx32", "proc", "run", "sbin", "sys", "usr"}
-	sharedDirectories = []string{"/", "/home", "/opt", "/root", "/tmp", "/var", "/var/lib", "/var/tmp"}
-)
-
 // checkValues refuses bad values and puts the others in their normal form.
 func (d *document) checkValues(c *Charter) error {
-	err := cmp.Or(d.checkVerdict("policy_default", &c.PolicyDefault, Allow, Deny), d.checkHost(&c.Host))
+	err := cmp.Or(d.checkVerdict("policy_default", &c.PolicyDefault, Allow, Deny), d.checkHost(c))
 	if err == nil && d.has("network.default") {
 		err = d.checkVerdict("network.default", &c.Network.Default, Allow, Deny)
 	}
@@ -38,7 +32,8 @@ func (d *document) checkValues(c *Charter) error {
 	for i := 0; err == nil && i < len(c.Changes); i++ {
 		err = d.checkChangeRule(fmt.Sprintf("change[%d]", i), &c.Changes[i])
 	}
-	return cmp.Or(err, checkChoice(d, "approval.by", &c.Approval.By, ByOwner, ByOther), d.checkSecrets(c), d.checkEndpoints(c))
+	return cmp.Or(err, checkChoice(d, "approval.by", &c.Approval.By, ByOwner, ByOther), d.checkSecrets(c), d.checkEndpoints(c),
+		d.checkEngines(c), d.checkSandbox(c), d.checkFeatures(c))
 }
 
 func (d *document) checkVerdict(place string, verdict *Verdict, choices ...Verdict) error {
@@ -65,23 +60,6 @@ func (d *document) checkPath(place, value string) error {
 	const maxPathBytes = 1024
 	if len(value) > maxPathBytes || strings.ContainsFunc(value, unicode.IsControl) {
 		return d.invalid(place, "is not a usable path").WithFix("use at most %d bytes and no control characters", maxPathBytes)
-	}
-	return nil
-}
-
-func (d *document) checkHost(host *Host) error {
-	if err := cmp.Or(d.checkPath("host.workdir", host.Workdir), d.checkPath("host.copy_from", host.CopyFrom)); err != nil {
-		return err
-	}
-	host.Workdir = path.Clean(cmp.Or(host.Workdir, DefaultWorkdir))
-	if !path.IsAbs(host.Workdir) {
-		return d.invalid("host.workdir", "%q is not absolute", host.Workdir).WithFix("use a path such as %s", DefaultWorkdir)
-	}
-	top, _, _ := strings.Cut(host.Workdir[1:], "/")
-	// /var/run and /var/lock lead into /run.
-	viaLink := strings.HasPrefix(host.Workdir+"/", "/var/run/") || strings.HasPrefix(host.Workdir+"/", "/var/lock/")
-	if viaLink || slices.Contains(systemTrees, top) || slices.Contains(sharedDirectories, host.Workdir) {
-		return d.invalid("host.workdir", "%q is a system directory", host.Workdir).WithFix("use a path such as %s", DefaultWorkdir)
 	}
 	return nil
 }
@@ -136,4 +114,22 @@ func normalPattern(pattern string) (string, bool) {
 	}
 	_, notAddress := netip.ParseAddr(name)
 	return "*." + name, notAddress != nil
+}
+
+// checkEach stops at the first table of a list that check refuses.
+func checkEach[Table any](list string, tables []Table, check func(place string, table *Table) error) error {
+	for i := range tables {
+		if err := check(elementOf(list, i), &tables[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func elementOf(list string, index int) string { return list + "[" + strconv.Itoa(index) + "]" }
+
+// checkChoiceOr is checkChoice for a key that has a default, which is the first choice.
+func checkChoiceOr[Word ~string](d *document, place string, word *Word, choices ...Word) error {
+	*word = cmp.Or(*word, choices[0])
+	return checkChoice(d, place, word, choices...)
 }
