@@ -31,10 +31,17 @@ var (
 // A command is one thing to judge.
 type command struct {
 	action   string
+	alias    string   // another spelling that a rule may match, if any
 	programs []string // what match_argv may match
 	// An incidental command only starts or steers others, which are judged
 	// themselves. A rule can refuse it, but the default does not.
 	incidental bool
+}
+
+func (c command) forms(yield func(string) bool) {
+	if yield(c.action) && c.alias != "" {
+		yield(c.alias)
+	}
 }
 
 func (c command) size() int {
@@ -67,10 +74,7 @@ func (c *collector) addCommand(argv []string, shell string, depth int) error {
 		return errTooDeep
 	}
 	directory, name := path.Split(argv[0])
-	self := command{action: strings.Join(argv, " "), programs: namesOf(argv[0])}
-	if words := strings.Fields(firstLine(scriptBehindLaunchers(argv))); len(words) > 0 {
-		self.programs = append(self.programs, namesOf(words[0])...)
-	}
+	self := command{action: strings.Join(argv, " "), programs: programsOf(argv)}
 	if c.bytes += self.size(); c.bytes > maxJudgedBytes {
 		return errTooLarge
 	}
@@ -95,16 +99,20 @@ func (c *collector) addCommand(argv []string, shell string, depth int) error {
 	return err
 }
 
+// programsOf returns the names of the program, and of the first word of any script that it is given.
+func programsOf(argv []string) []string {
+	programs := namesOf(argv[0])
+	for word := range strings.FieldsSeq(scriptBehindLaunchers(argv)) {
+		return append(programs, namesOf(word)...)
+	}
+	return programs
+}
+
 func namesOf(program string) []string {
 	if base := path.Base(program); base != program {
 		return []string{program, base}
 	}
 	return []string{program}
-}
-
-func firstLine(script string) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(script), "\n")
-	return line
 }
 
 // scriptBehindLaunchers returns the script that argv hands to a shell, or nothing.

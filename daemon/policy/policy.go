@@ -1,4 +1,4 @@
-// Package policy judges commands, terminals, connections and changes by Charters.
+// Package policy judges actions, connections and changes by Charters.
 //
 // Each layer is judged alone and the strictest verdict stands. An untrusted
 // layer can only narrow the defaults. What cannot be judged is denied.
@@ -60,33 +60,48 @@ type Layer struct {
 	Trusted bool
 	// Ceiling marks the administrator's Charter. Like an untrusted one it only narrows.
 	Ceiling bool
+	// Engine is for a Charter that [NeedsEngine]. Without it, the layer denies every action.
+	Engine Engine
+
+	rules *ruleSet
 }
+
+// NewLayer compiles a Charter's rules, once for every policy that the layer joins.
+func NewLayer(c *charter.Charter) Layer { return Layer{Charter: c, rules: newRuleSet(c)} }
 
 func (l Layer) widens() bool { return l.Trusted && !l.Ceiling }
 
 // Policy is immutable and safe for concurrent use.
 type Policy struct {
-	layers []Layer
-	// Only the layers that could refuse a command, or a terminal.
-	shell, terminal []ruleSet
+	layers          []Layer
+	shell           []Layer // those that could refuse a command
+	workdir         string
+	deniesUnmatched bool
 }
 
 // New combines layers. With none, the defaults apply.
 func New(layers ...Layer) *Policy {
-	p := &Policy{}
+	p := &Policy{workdir: charter.DefaultWorkdir}
 	for _, layer := range layers {
 		if layer.Charter == nil {
 			continue
 		}
-		p.layers = append(p.layers, layer)
-		if rules := newRuleSet(layer.Charter, charter.ToolShell); rules.canRefuse() {
-			p.shell = append(p.shell, rules)
+		if layer.rules == nil {
+			layer.rules = newRuleSet(layer.Charter)
 		}
-		if rules := newRuleSet(layer.Charter, charter.ToolTerminal); rules.canRefuse() {
-			p.terminal = append(p.terminal, rules)
+		p.layers = append(p.layers, layer)
+		if layer.rules.refusesShell || NeedsEngine(layer.Charter) {
+			p.shell = append(p.shell, layer)
 		}
 	}
 	return p
+}
+
+// In returns the policy for a sandbox whose file tools work in workdir.
+func (p *Policy) In(workdir string) *Policy {
+	changed := *p
+	changed.workdir = cmp.Or(workdir, p.workdir)
+	return &changed
 }
 
 // Widening returns the Charters that may widen, and those that would if they were trusted.
