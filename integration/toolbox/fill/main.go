@@ -1,8 +1,10 @@
-// Command fill installs the real agents for the tests, which have no network.
+// Command fill installs the real agents and a minimal Debian for the tests, which have no network.
 package main
 
 import (
 	"log"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/runeward/runeward/integration/toolbox"
 )
@@ -11,7 +13,14 @@ func main() {
 	log.SetFlags(0)
 	box, err := toolbox.Open()
 	if err == nil {
-		_, err = box.Agents()
+		var filling errgroup.Group // side by side, since both mostly wait for downloads
+		for _, fill := range []func() (string, error){box.Agents, box.Debian} {
+			filling.Go(func() error {
+				_, err := fill()
+				return err
+			})
+		}
+		err = filling.Wait()
 	}
 	if err != nil {
 		log.Fatal(err)
