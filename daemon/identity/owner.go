@@ -1,44 +1,47 @@
 package identity
 
 import (
-	"slices"
+	"fmt"
 	"syscall"
 )
 
 // Each owner has a range of host ids that belong to no account. The ranges
-// lie above those that systemd and shadow give to users and containers.
+// lie above those that systemd and shadow give to users and containers. The
+// ids of each owner's init and proxy follow the last range.
 const (
 	firstRangeID = 0x7000_0000
-	rangeSize    = 1 << 16
 
+	// RangeSize is how many users and groups a user namespace has, from 0 up.
+	RangeSize = 1 << 16
 	// MaxOwners is how many ranges there are.
 	MaxOwners = 4000
+	// NamespaceInitUID is the uid of PID 1 inside a user namespace.
+	NamespaceInitUID = RangeSize
 
-	// Offsets in a range. Those below sandboxIDs are ids inside a user namespace.
-	sandboxIDs = 65533
-	initID     = 65532
-	proxyID    = 65533
-
-	// StrayID is the owner, on disk, of what host root creates through a
-	// mount that is id-mapped for a [Owner.Shifted] owner.
-	StrayID = 65534
+	firstServiceID = firstRangeID + MaxOwners*RangeSize
 )
 
-// Owner is a user with its range of ids.
+// Owner is a user with its range of ids, as one of its tasks knows it.
 type Owner struct {
 	User
 	Slot uint32
+	// As, if set, puts the task in a user namespace, where commands run as that user.
+	As *User
 }
 
-func (o Owner) rangeStart() uint32 { return firstRangeID + o.Slot*rangeSize }
+func (o Owner) rangeStart() uint32 { return firstRangeID + o.Slot*RangeSize }
+func (o Owner) initID() uint32     { return firstServiceID + 2*o.Slot }
 
-// Shifted reports whether the owner's sandboxes get a user namespace, which
-// they do for root: no sandbox process may have host uid 0.
-func (o Owner) Shifted() bool { return o.UID == 0 }
+// Shifted reports whether the task's sandboxes get a user namespace. Root's
+// always do: no sandbox process may have host uid 0.
+func (o Owner) Shifted() bool { return o.UID == 0 || o.As != nil }
 
 // Inside is the user that commands run as, in the sandbox's own terms.
 func (o Owner) Inside() User {
-	if o.Shifted() {
+	switch {
+	case o.As != nil:
+		return *o.As
+	case o.Shifted():
 		return User{}
 	}
 	return o.User
@@ -46,23 +49,24 @@ func (o Owner) Inside() User {
 
 // HostIDs are the uid and gid that the host sees on commands and their files.
 func (o Owner) HostIDs() (uid, gid int) {
+	inside := o.Inside()
 	if o.Shifted() {
-		return int(o.rangeStart()), int(o.rangeStart())
+		return int(o.rangeStart() + inside.UID), int(o.rangeStart() + inside.GID)
 	}
-	return int(o.UID), int(o.GID)
+	return int(inside.UID), int(inside.GID)
 }
 
 // InitUID is the uid of a sandbox's PID 1, in the sandbox's own terms.
 func (o Owner) InitUID() uint32 {
 	if o.Shifted() {
-		return initID
+		return NamespaceInitUID
 	}
-	return o.rangeStart() + initID
+	return o.initID()
 }
 
 // FilesUser is the user that the owner's files worker runs as.
 func (o Owner) FilesUser() User {
-	if o.Shifted() {
+	if o.UID == 0 {
 		return User{Groups: o.Groups} // gid 0, which the id map covers
 	}
 	return o.User
@@ -70,34 +74,22 @@ func (o Owner) FilesUser() User {
 
 // ProxyUser is the user that the owner's proxy worker runs as.
 func (o Owner) ProxyUser() User {
-	id := o.rangeStart() + proxyID
+	id := o.initID() + 1
 	return User{UID: id, GID: id}
 }
 
-// NamespaceMap is the uid and gid map of a shifted owner's user namespace.
-func (o Owner) NamespaceMap() syscall.SysProcIDMap {
-	return syscall.SysProcIDMap{ContainerID: 0, HostID: int(o.rangeStart()), Size: sandboxIDs}
+// NamespaceMap maps the users and groups of a user namespace, and so of an image, to the owner's range.
+func (o Owner) NamespaceMap() syscall.SysProcIDMap { return span(0, o.rangeStart(), RangeSize) }
+
+// InitMap adds PID 1 to that namespace.
+func (o Owner) InitMap() syscall.SysProcIDMap { return span(NamespaceInitUID, o.initID(), 1) }
+
+func span(from, to, size uint32) syscall.SysProcIDMap {
+	return syscall.SysProcIDMap{ContainerID: int(from), HostID: int(to), Size: int(size)}
 }
 
-// MountMaps are the id maps, from disk to host, for mounts of the owner's files.
-//
-// A shifted owner's files move into its range. Host root needs a mapping too,
-// or overlayfs could not write its work directory. An ordinary owner's ids
-// stay and nobody else's are mapped, so that overlayfs, which reads a layer
-// with the daemon's capabilities, cannot use them on other people's files.
-func (o Owner) MountMaps() (uids, gids []syscall.SysProcIDMap) {
-	if o.Shifted() {
-		both := []syscall.SysProcIDMap{o.NamespaceMap(), {ContainerID: StrayID, HostID: 0, Size: 1}}
-		return both, both
-	}
-	const maxGroups = 128 // a map is written as at most one page of text
-	groups := slices.DeleteFunc(slices.Clone(o.Groups), func(gid uint32) bool { return gid == o.GID })
-	for _, gid := range append(groups[:min(len(groups), maxGroups)], o.GID) {
-		gids = append(gids, unchanged(gid))
-	}
-	return []syscall.SysProcIDMap{unchanged(o.UID)}, gids
-}
+// Maps lead from the ids on a disk to those that the host sees through a mount.
+type Maps struct{ UIDs, GIDs []syscall.SysProcIDMap }
 
-func unchanged(id uint32) syscall.SysProcIDMap {
-	return syscall.SysProcIDMap{ContainerID: int(id), HostID: int(id), Size: 1}
-}
+// Key is equal for equal maps.
+func (m Maps) Key() string { return fmt.Sprint(m.UIDs, m.GIDs) }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/opencontainers/runc/libcontainer"
 	"github.com/opencontainers/runc/libcontainer/configs"
@@ -46,10 +47,11 @@ func (s *Sandbox) containerConfig() *configs.Config {
 		},
 	}
 	if owner := s.spec.Owner; owner.Shifted() {
-		ids := owner.NamespaceMap()
 		config.Namespaces.Add(configs.NEWUSER, "")
-		config.UIDMappings = []configs.IDMap{{HostID: int64(ids.HostID), Size: int64(ids.Size)}}
-		config.GIDMappings = config.UIDMappings
+		for _, ids := range []syscall.SysProcIDMap{owner.NamespaceMap(), owner.InitMap()} {
+			config.UIDMappings = append(config.UIDMappings, configs.IDMap{ContainerID: int64(ids.ContainerID), HostID: int64(ids.HostID), Size: int64(ids.Size)})
+		}
+		config.GIDMappings = config.UIDMappings[:1]
 	}
 	return config
 }

@@ -24,6 +24,9 @@ import (
 	"github.com/runeward/runeward/ebpf/witness"
 )
 
+// maxIDMaps bounds those that are kept, since each Charter can name another user.
+const maxIDMaps = 256
+
 // Manager holds what all sandboxes share.
 type Manager struct {
 	Stage *mount.Stage
@@ -103,12 +106,11 @@ func (m *Manager) Close() error {
 	return errors.Join(errs...)
 }
 
-// IDMap returns a user namespace that has the owner's [identity.Owner.MountMaps].
-// It stays the manager's.
-func (m *Manager) IDMap(owner identity.Owner) (*os.File, error) {
+// IDMap returns a user namespace that has the given maps. The caller must not close it.
+func (m *Manager) IDMap(ids identity.Maps) (*os.File, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if idMap, ok := m.idMaps[owner.Key()]; ok {
+	if idMap, ok := m.idMaps[ids.Key()]; ok {
 		return idMap, nil
 	}
 	// Only a process can make a namespace. Init waits for a message that never comes.
@@ -121,7 +123,7 @@ func (m *Manager) IDMap(owner identity.Owner) (*os.File, error) {
 	holder := exec.Command("/proc/self/fd/4")
 	holder.ExtraFiles = []*os.File{far, m.program}
 	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER}
-	holder.SysProcAttr.UidMappings, holder.SysProcAttr.GidMappings = owner.MountMaps()
+	holder.SysProcAttr.UidMappings, holder.SysProcAttr.GidMappings = ids.UIDs, ids.GIDs
 	if err := holder.Start(); err != nil {
 		return nil, fmt.Errorf("make a user namespace: %w", err)
 	}
@@ -131,7 +133,10 @@ func (m *Manager) IDMap(owner identity.Owner) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.idMaps[owner.Key()] = idMap
+	if len(m.idMaps) == maxIDMaps {
+		clear(m.idMaps) // each is closed once nothing refers to it
+	}
+	m.idMaps[ids.Key()] = idMap
 	return idMap, nil
 }
 

@@ -40,7 +40,7 @@ func (l *Layout) HasAdapters(uid uint32) bool {
 func (d *Disk) graftAdapters(owner identity.Owner) (graft mount.Graft, err error) {
 	options := mount.Options{ReadOnly: true}
 	if owner.Shifted() {
-		if options.IDMap, err = d.host.IDMap(owner); err != nil {
+		if options.IDMap, err = d.host.IDMap(owner.HostMaps()); err != nil {
 			return graft, err
 		}
 	}

@@ -20,7 +20,7 @@ import (
 // Host is what a disk needs in order to mount.
 type Host struct {
 	Stage *mount.Stage
-	IDMap func(identity.Owner) (*os.File, error)
+	IDMap func(identity.Maps) (*os.File, error)
 }
 
 // Disk is the mounts of one task. Each upper layer is mounted once, and every
@@ -55,7 +55,7 @@ func (d *Disk) cloneOwn(owner identity.Owner, parts ...string) (*os.File, error)
 	var options mount.Options
 	if owner.Shifted() {
 		var err error
-		if options.IDMap, err = d.host.IDMap(owner); err != nil {
+		if options.IDMap, err = d.host.IDMap(owner.LayerMaps()); err != nil {
 			return nil, err
 		}
 	}

@@ -127,7 +127,7 @@ func (d *Disk) show(f Furnishing, source Source) (clone *os.File, writable bool,
 	if !info.IsDir() && !info.Mode().IsRegular() {
 		return nil, false, errors.New("it is neither a file nor a directory")
 	}
-	idMap, mapErr := d.host.IDMap(f.Owner)
+	idMap, mapErr := d.host.IDMap(f.Owner.HostMaps())
 	if source.Access == hostview.Writable {
 		options := mount.Options{Recursive: true}
 		if f.Owner.Shifted() {

@@ -39,7 +39,7 @@ func (d *Disk) AdoptStrays(owner identity.Owner) error {
 		for _, entry := range entries {
 			stat := entry.Sys().(*syscall.Stat_t)
 			child := filepath.Join(path, entry.Name())
-			if entry.Mode()&fs.ModeDevice == 0 && (stat.Uid == identity.StrayID || stat.Gid == identity.StrayID) {
+			if entry.Mode()&fs.ModeDevice == 0 && (owner.IsStray(stat.Uid) || owner.IsStray(stat.Gid)) {
 				d.chown(child, uid, gid)
 			}
 			if !entry.IsDir() || len(child) > unix.PathMax {

@@ -76,7 +76,7 @@ func checkSecurityModule() api.Check {
 // checkOwner tries what the caller's own tasks need of the kernel and the state directory.
 func (s *Service) checkOwner(caller Caller, a *account) []api.Check {
 	owner := a.owner(caller.User)
-	_, err := s.Sandboxes.IDMap(owner)
+	_, err := s.Sandboxes.IDMap(owner.HostMaps())
 	namespaces := checkOf("user namespaces", "the daemon can make them; unprivileged ones are not needed", err)
 	if err != nil {
 		namespaces.Fix = "set the sysctl user.max_user_namespaces above 0; kernel.unprivileged_userns_clone may stay 0"
