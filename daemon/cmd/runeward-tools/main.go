@@ -9,7 +9,10 @@ import (
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
+	"github.com/runeward/runeward/daemon/archive"
 	"github.com/runeward/runeward/daemon/worker"
+	"github.com/runeward/runeward/daemon/worker/engine"
+	"github.com/runeward/runeward/daemon/worker/engine/evaluator"
 )
 
 func main() {
@@ -26,10 +29,10 @@ func run() error {
 			handlers := map[string]wire.Handler{}
 			return worker.Answer(handlers)
 		case string(worker.Engine):
-			handlers := map[string]wire.Handler{}
-			return worker.Serve(handlers)
+			return evaluator.Serve()
 		case string(worker.Fetch):
 			handlers := map[string]wire.Handler{}
+			handlers[engine.CallPull] = wire.Handle(archive.HandlePull)
 			return worker.Serve(handlers)
 		}
 	}
