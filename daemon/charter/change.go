@@ -81,8 +81,6 @@ func (d *document) checkChangeRule(place string, rule *ChangeRule) error {
 		return err
 	case rule.Rememberable && rule.Verdict != Ask:
 		return d.invalid(place+".rememberable", "needs a rule that asks").WithFix("remove it, or set verdict = %q", Ask)
-	case rule.DeletionsOver != nil && *rule.DeletionsOver < 0:
-		return d.invalid(place+".deletions_over", "cannot be negative").WithFix("give the most deletions that this rule lets by")
 	}
 	rule.Name = cmp.Or(rule.Name, place)
 	for group, members := range map[api.FactKind][]api.FactKind{anyFileFact: fileFacts, anyGitFact: gitFacts} {
@@ -133,7 +131,7 @@ func among[Item ~string](choices ...Item) func(Item) string {
 		if slices.Contains(choices, item) {
 			return ""
 		}
-		return fmt.Sprintf("use one of %q", choices)
+		return suggestChoice(item, choices)
 	}
 }
 

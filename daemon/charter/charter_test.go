@@ -45,14 +45,34 @@ verdict = "require-approval"
 reason = "ask first"
 `
 
-func parse(content string) (*Charter, error) {
-	return Parse(api.CharterFile{Name: "ci", Path: "/p/ci.toml", Content: []byte(content)})
+var sameMeaning = cmp.Options{
+	cmpopts.IgnoreFields(Charter{}, "Path", "Text", "Digest", "source"), cmpopts.EquateComparable(netip.Prefix{}),
+}
+
+func load(extension, content string) (*Charter, error) {
+	return Parse(api.CharterFile{Name: "ci", Path: "/p/ci" + extension, Content: []byte(content)})
+}
+
+func parse(content string) (*Charter, error) { return load(".toml", content) }
+
+func mustLoad(t *testing.T, extension, content string) *Charter {
+	t.Helper()
+	c, err := load(extension, content)
+	if err != nil {
+		t.Fatalf("%.400q: %v", content, err)
+	}
+	return c
 }
 
 // wantRefusal looks for want in "CAUSE | FIX", which it returns.
 func wantRefusal(t *testing.T, content, want string) string {
 	t.Helper()
-	_, err := parse(content)
+	return wantRefusalIn(t, ".toml", content, want)
+}
+
+func wantRefusalIn(t *testing.T, extension, content, want string) string {
+	t.Helper()
+	_, err := load(extension, content)
 	if !api.IsKind(err, api.KindRequest) {
 		t.Errorf("%.200q: got %v", content, err)
 		return ""
@@ -66,27 +86,24 @@ func wantRefusal(t *testing.T, content, want string) string {
 }
 
 func TestParse(t *testing.T) {
-	full := &Charter{
-		Name: "ci", Path: "/p/ci.toml", PolicyDefault: Deny, Approval: Approval{By: ByOwner},
-		Host: Host{Workdir: "/srv/app", CopyFrom: "~/app", ReadOnly: true},
-		Network: Network{Default: Deny, Rules: []NetworkRule{
-			{Verdict: Allow, Hostname: "*.example.test"},
-			{Verdict: Deny, CIDR: "10.1.2.3/8", Range: netip.MustParsePrefix("10.0.0.0/8")},
-		}},
-		Policy: []Rule{{Tool: "shell", Match: "* push*", MatchArgv: "git", Verdict: Ask, Reason: "ask first"}},
+	empty := &Charter{
+		Name: "ci", Path: "/p/ci.toml", PolicyDefault: Allow, Engine: EngineBuiltin, Approval: Approval{By: ByOwner},
+		Host: Host{Type: TypeContainer, Workdir: "/workspace"}, Rego: Rego{Query: "data.runeward.decision"},
+		Cohort: Cohort{Replicas: 1}, Chronicle: Chronicle{Redact: true}, IDE: IDE{Port: 8080, Path: "/"},
 	}
-	empty := &Charter{Name: "ci", Path: "/p/ci.toml", PolicyDefault: Allow, Host: Host{Workdir: "/workspace"}, Approval: Approval{By: ByOwner}}
-	for content, want := range map[string]*Charter{
-		sample: full,
-		"\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"): full,
-		"":                       empty,
-		"[network]\nrule = []\n": empty,
-	} {
-		got, err := parse(content)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if diff := cmp.Diff(want, got, cmpopts.EquateComparable(netip.Prefix{}), cmpopts.EquateEmpty()); diff != "" {
+	full := *empty
+	full.PolicyDefault, full.Packages, full.Prompt.Inline, full.Chronicle.Sink = Deny, []string{"jq"}, "Be brief.", "none"
+	full.Host = Host{
+		Workdir: "/srv/app", CopyFrom: "~/app", ReadOnly: true, Type: TypeContainer, Name: "label",
+		Image: stockImages[0], Runtime: "podman", RuntimeClass: "crun", Command: []string{"sleep", "infinity"},
+	}
+	full.Network = Network{Default: Deny, Enforce: "strict", Rules: []NetworkRule{
+		{Verdict: Allow, Hostname: "*.example.test"},
+		{Verdict: Deny, CIDR: "10.1.2.3/8", Range: netip.MustParsePrefix("10.0.0.0/8")},
+	}}
+	full.Policy = []Rule{{Tool: "shell", Match: "* push*", MatchArgv: "git", Verdict: Ask, Reason: "ask first"}}
+	for content, want := range map[string]*Charter{sample: &full, "": empty, "[network]\nrule = []\n": empty} {
+		if diff := cmp.Diff(want, mustLoad(t, ".toml", content), sameMeaning, cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("%q:\n%s", content, diff)
 		}
 	}
@@ -96,45 +113,45 @@ func TestBadChartersNameCauseAndFix(t *testing.T) {
 	const rule, hostRule = "[[policy]]\ntool = 'shell'\n", "[[network.rule]]\n"
 	const change = "[[change]]\nverdict = 'deny'\n"
 	for content, want := range map[string]string{
-		"[netwrk]":                                      `ci.toml:1: unknown key "netwrk" | did you mean "network"?`,
-		"\r\n[network]\r\ndefautl = 'deny'":             `:3: unknown key "network.defautl" | did you mean "default"?`,
-		"[network]\nDefault = 'allow'":                  `did you mean "default"?`,
-		"network = {rule = [{hostnme = 'a.test'}]}":     `"network.rule[0].hostnme" | did you mean "hostname"?`,
-		"[host]\npolicy_default = 'deny'":               "belongs at the top level",
-		"[network]\nhostname = 'a.test'":                "belongs in the section network.rule",
-		"[fleet]":                                       "the keys here are",
-		`"host.workdir" = "/x"`:                         "unknown key",
-		"[policy]\ntool = 'shell'":                      "start each rule with [[policy]]",
-		"policy.tool = 'shell'":                         "policy must be a list of tables",
-		"[[network]]":                                   "network must be a table",
-		"host.read_only = 'yes'":                        "must be true or false",
-		"host.workdir.deep = 1":                         "must be a string",
-		"packages = [['a']]":                            "must be a list of strings",
-		"[host]\n[host]":                                ":2: not valid TOML",
-		"\n\npolicy_default = deny":                     ":3: not valid TOML",
-		"\xff\xfe[\x00":                                 "UTF-8",
-		"policy_default = 'require-approval'":           "policy_default cannot be",
-		"policy_default = ''":                           "policy_default cannot be",
-		"network.default = ''":                          "network.default cannot be",
-		rule + "verdict = 'allow'\n" + rule:             ":4: policy[1].verdict is missing",
-		rule + "verdict = 'block'":                      `:3: policy[0].verdict cannot be "block"`,
-		"[[policy]]\ntool = 'shel'\nverdict = 'deny'":   `tool cannot be "shel"`,
-		rule + "match = 'rm\u00a0*'":                    "no-break space",
-		"[[policy]]\nverdict = 'deny'":                  "tool is missing",
-		hostRule + "verdict = 'allow'":                  "names no destination",
-		hostRule + "hostname = 'a.test'\nverdict = 'y'": "verdict cannot be",
-		hostRule + "hostname = 'a.test, b.test'":        "is not a host name",
-		hostRule + "hostname = 'a.test:443'":            "is not a host name",
-		hostRule + "hostname = 'https://a.test'":        "is not a host name",
-		hostRule + "hostname = '*'":                     "is not a host name",
-		hostRule + "hostname = 'a.*.test'":              "is not a host name",
-		hostRule + "hostname = '*.10.0.0.1'":            "is not a host name",
-		hostRule + "cidr = '10.0.0.0/33'":               "is not an address range",
-		hostRule + "cidr = '::ffff:10.0.0.0/104'":       "is not an address range",
-		"host.workdir = 'work'":                         "is not absolute",
-		"host.workdir = '/work/../proc/1'":              "is a system directory",
-		"host.workdir = '/'":                            "is a system directory",
-		`host.copy_from = "a\u0000"`:                    "is not a usable path",
+		"[netwrk]":                                    `ci.toml:1: unknown key "netwrk" | did you mean "network"?`,
+		"\r\n[network]\r\ndefautl = 'deny'":           `:3: unknown key "network.defautl" | did you mean "default"?`,
+		"[network]\nDefault = 'allow'":                `did you mean "default"?`,
+		"network = {rule = [{hostnme = 'a.test'}]}":   `"network.rule[0].hostnme" | did you mean "hostname"?`,
+		"[host]\npolicy_default = 'deny'":             "belongs at the top level",
+		"[network]\nhostname = 'a.test'":              "belongs in the section network.rule",
+		"[fleet]":                                     `did you mean "cohort"?`,
+		"[sandboxes]":                                 "the keys here are",
+		`"host.workdir" = "/x"`:                       "unknown key",
+		"[policy]\ntool = 'shell'":                    "start each rule with [[policy]]",
+		"policy.tool = 'shell'":                       "policy must be a list of tables",
+		"[[network]]":                                 "network must be a table",
+		"host.read_only = 'yes'":                      "must be true or false",
+		"host.workdir.deep = 1":                       "must be a string",
+		"packages = [['a']]":                          "packages[0] must be a string",
+		"[host]\n[host]":                              ":2: not valid TOML",
+		"\n\npolicy_default = deny":                   ":3: not valid TOML",
+		"\xff\xfe[":                                   "UTF-8",
+		"policy_default = 'require-approval'":         "policy_default cannot be",
+		"policy_default = ''":                         "policy_default cannot be",
+		"network.default = ''":                        "network.default cannot be",
+		rule + "verdict = 'allow'\n" + rule:           ":4: policy[1].verdict is missing",
+		rule + "verdict = 'block'":                    `:3: policy[0].verdict cannot be "block"`,
+		"[[policy]]\ntool = 'shel'\nverdict = 'deny'": `tool cannot be "shel"`,
+		rule + "match = 'rm\u00a0*'":                  "no-break space",
+		"[[policy]]\nverdict = 'deny'":                "tool is missing",
+		hostRule + "verdict = 'allow'":                "names no destination",
+		hostRule + "hostname = 'a.test, b.test'":      "is not a host name",
+		hostRule + "hostname = 'a.test:443'":          "is not a host name",
+		hostRule + "hostname = 'https://a.test'":      "is not a host name",
+		hostRule + "hostname = '*'":                   "is not a host name",
+		hostRule + "hostname = 'a.*.test'":            "is not a host name",
+		hostRule + "hostname = '*.10.0.0.1'":          "is not a host name",
+		hostRule + "cidr = '10.0.0.0/33'":             "is not an address range",
+		hostRule + "cidr = '::ffff:10.0.0.0/104'":     "is not an address range",
+		"host.workdir = 'work'":                       "is not absolute",
+		"host.workdir = '/work/../proc/1'":            "is a system directory",
+		"host.workdir = '/'":                          "is a system directory",
+		`host.copy_from = "a\u0000"`:                  "is not a usable path",
 
 		"[[change]]\npaths = ['a']":                      ":1: change[0].verdict is missing",
 		change + "path = ['a']":                          `:3: unknown key "change[0].path" | did you mean "paths"?`,
@@ -153,35 +170,20 @@ func TestBadChartersNameCauseAndFix(t *testing.T) {
 		change + "refs = ['main']":                       "refs/heads/main",
 		change + "familiar = ['.go']":                    "without its dot",
 		change + "deletions_over = '5'":                  "must be a whole number",
-		change + "deletions_over = -1":                   "cannot be negative",
+		change + "deletions_over = -1":                   "is out of range",
 		change + "rememberable = true":                   "needs a rule that asks",
 		change + "name = 'ceiling:x'":                    "change[0].name cannot be",
-		change + "deletions_over = 99999999999999999999": ":3: not valid TOML",
+		change + "deletions_over = 99999999999999999999": ":3: change[0].deletions_over is out of range",
 
 		rule + "match = '" + strings.Repeat("?", MaxGlobBytes+1) + "'": "pattern of more than",
-		strings.Repeat("[[policy]]\n", MaxRules+1):                     "more than 1024 rules",
+		strings.Repeat("[[policy]]\n", MaxRules+1):                     "more than 1024 entries",
 		strings.Repeat("\n", MaxBytes+1):                               "at most 256 KiB",
 		"packages = " + strings.Repeat("[", MaxBytes/2):                "nested",
 		strings.Repeat("host.", MaxBytes/6) + "a = 1":                  "unknown key",
 	} {
 		wantRefusal(t, content, want)
 	}
-	if _, err := Parse(api.CharterFile{Path: "/p/ci.yaml"}); err == nil || !strings.Contains(err.Error(), "TOML only") {
-		t.Errorf("YAML: got %v", err)
-	}
-}
-
-func TestUnenforceableChartersAreRefused(t *testing.T) {
-	for content := range strings.SplitSeq(`capabilities = ["python"];policy_engine = "cel";host.type = "k8s";
-		host.type = "microvm";host.image = "example.test/app";host.user = "1000";host.runtime = "runsc";
-		host.runtime_class = "kata";host.seccomp = "unconfined";host.apparmor = "x";[[file]];[isolation];
-		[filesystem];[process];[workspace];[schedule];[cohort];[ide];[[cel]];[rego];[policy_bundle];
-		chronicle.redact = false;
-		chronicle = {scrub_patterns = ["x"]}`, ";") {
-		if _, err := parse(content); err == nil || !strings.Contains(err.Error(), "this version cannot enforce") {
-			t.Errorf("%s: got %v", content, err)
-		}
-	}
+	wantRefusalIn(t, ".ini", "", "TOML, YAML or JSON")
 }
 
 func TestAnySlipLoadsSoundlyOrIsExplained(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/request"
 	"github.com/runeward/runeward/daemon/secret/reference"
 )
@@ -78,7 +79,7 @@ func (d *document) checkEndpoints(c *Charter) error {
 	for i := range c.Endpoints {
 		e := &c.Endpoints[i]
 		e.Place = fmt.Sprintf("endpoint[%d]", i)
-		if err := cmp.Or(d.checkEndpoint(e), d.checkInspection(e), d.checkCredentialOf(e, c.Credentials)); err != nil {
+		if err := cmp.Or(d.checkEndpoint(e), d.checkCredentialOf(e, c.Credentials), d.checkInspection(e)); err != nil {
 			return err
 		}
 		if twin := slices.IndexFunc(c.Endpoints[:i], func(other Endpoint) bool { return other.Host == e.Host && other.Port == e.Port }); twin >= 0 {
@@ -95,6 +96,7 @@ func (d *document) checkEndpoint(e *Endpoint) error {
 	e.Protocol, e.Mode = cmp.Or(e.Protocol, ProtocolTCP), cmp.Or(e.Mode, ModeEnforce)
 	err := cmp.Or(
 		d.checkOneHost(e.Place+".host", &e.Host),
+		d.checkLabel(e.Place+".name", e.Name),
 		checkChoice(d, e.Place+".protocol", &e.Protocol, ProtocolTCP, ProtocolREST, ProtocolWebSocket, ProtocolMCP, ProtocolJSONRPC),
 		checkChoice(d, e.Place+".mode", &e.Mode, ModeEnforce, ModeAudit),
 		checkList(d, e.Place+".binaries", e.Binaries, mendBinary),
@@ -102,10 +104,6 @@ func (d *document) checkEndpoint(e *Endpoint) error {
 	switch {
 	case err != nil:
 		return err
-	case e.Port == 0 && d.has(e.Place+".port"):
-		return d.invalid(e.Place+".port", "cannot be 0").WithFix("give one port, or remove the key for %d", defaultPort)
-	case len(e.Name) > maxLabel || strings.ContainsFunc(e.Name, isUnprintable):
-		return d.invalid(e.Place+".name", "is not a usable label").WithFix("use one line of at most %d bytes", maxLabel)
 	case len(e.Binaries) > maxBinaries:
 		return d.invalid(e.Place+".binaries", "has more than %d programs", maxBinaries).WithFix("list only those that connect")
 	}
@@ -145,11 +143,15 @@ func (d *document) checkInspection(e *Endpoint) error {
 	for _, key := range []struct {
 		name string
 		set  bool
-	}{{"allow", len(e.Allow) > 0}, {"deny", len(e.Deny) > 0}, {"credential", e.Credential != ""}, {"health_path", e.HealthPath != ""}} {
+	}{{"allow", len(e.Allow) > 0}, {"deny", len(e.Deny) > 0}, {"health_path", e.HealthPath != ""}} {
 		if key.set && !e.Inspected() {
 			return d.invalid(e.Place+"."+key.name, "has no effect on a tcp endpoint, whose requests are not read").
 				WithFix("set protocol to rest, websocket, mcp or json-rpc")
 		}
+	}
+	if e.Credential != "" && !e.Inspected() {
+		d.remark(api.SeverityError, e.Place+".credential", "is never sent to a tcp endpoint, whose requests are not read", "set protocol to rest")
+		e.Credential = ""
 	}
 	if health := e.HealthPath; health != "" &&
 		(health[0] != '/' || len(health) > MaxGlobBytes || strings.Contains(health, " ") || strings.ContainsFunc(health, isUnprintable)) {
@@ -167,7 +169,7 @@ func (d *document) checkInspection(e *Endpoint) error {
 	for i := range e.Deny {
 		place := fmt.Sprintf("%s.deny[%d]", e.Place, i)
 		if e.Deny[i].MaxCalls != 0 {
-			return d.invalid(place+".max_calls", "needs a rule that allows").WithFix("move it to an [[endpoint.allow]]")
+			d.remark(api.SeverityWarn, place+".max_calls", "has no effect on a rule that denies", "move it to a rule that allows")
 		}
 		if err := d.checkEndpointRule(place, e, &e.Deny[i]); err != nil {
 			return err

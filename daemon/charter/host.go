@@ -3,13 +3,13 @@ package charter
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
+	"github.com/runeward/runeward/daemon/image"
 	"github.com/runeward/runeward/daemon/secret/reference"
+	"github.com/runeward/runeward/internal/lazy"
 	"github.com/runeward/runeward/internal/lexical"
 )
 
@@ -98,21 +98,21 @@ func idOf(account string) (id uint64, numeric bool) {
 	return id, err == nil || id > 0
 }
 
-func (d *document) checkImage(image string) error {
-	// An image on disk is a path, perhaps after the name of its format.
-	format, _, _ := strings.Cut(image, ":")
-	onDisk := strings.IndexAny(image, "/.~") == 0 || slices.Contains([]string{"oci", "oci-archive", "docker-archive"}, format)
-	if image == "" || onDisk || slices.Contains(stockImages, image) || isRegistryReference(image) {
-		return d.checkPath("host.image", image)
+func (d *document) checkImage(name string) error {
+	local, onDisk := image.ParseLocal(name)
+	if name == "" || onDisk && local.Path != "" || slices.Contains(stockImages, name) || isRegistryReference(name) {
+		return d.checkPath("host.image", name)
 	}
 	return d.invalid("host.image", "is not an image's reference").
-		WithFix("write it as [REGISTRY/]REPOSITORY[:TAG][@sha256:DIGEST], in lower case and with no scheme or login")
+		WithFix("write it as [REGISTRY/]REPOSITORY[:TAG][@sha256:DIGEST], in lower case and with no scheme or login, or as oci:PATH")
 }
 
-var registryReference = sync.OnceValue(func() *regexp.Regexp {
-	const registry, name = `(([\w.-]+|\[[[:xdigit:]:]+\])(:\d+)?/)?`, `[a-z0-9][a-z0-9._-]*`
-	return regexp.MustCompile(`^` + registry + name + `(/` + name + `)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$`)
-})
+const (
+	registryPattern = `(\w[\w.-]*|\[[[:xdigit:]:]+\])(:\d+)?`
+	segmentPattern  = `[a-z0-9][a-z0-9._-]*`
+)
+
+var registryReference = lazy.Regexp(`^(` + registryPattern + `/)?` + segmentPattern + `(/` + segmentPattern + `)*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?$`)
 
 func isRegistryReference(text string) bool {
 	const maxReferenceBytes = 512

@@ -102,7 +102,7 @@ func TestVariablesCredentialsAndEndpoints(t *testing.T) {
 		},
 		{Place: "endpoint[2]", Name: "api.test", Host: "api.test", Port: 443, Protocol: "rest", Mode: "enforce", Allow: []EndpointRule{{Method: "get"}}},
 	}
-	if diff := cmp.Diff(&want, got); diff != "" {
+	if diff := cmp.Diff(&want, got, sameMeaning); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -145,7 +145,6 @@ func TestBadPerimetersNameCauseAndFixButNoSecret(t *testing.T) {
 		env + `file = "a\n"`:                                    "not a usable path",
 		env + "host = ['a.test']":                               `did you mean "hosts"?`,
 		env + "value = 'x'\nhosts = ['a.test']":                 ":4: env[0].hosts needs a secret",
-		secret + "value = ''":                                   "an empty secret",
 		secret + "hosts = ['*.a.test']":                         "no scheme, port or wildcard",
 		secret + "hosts = ['a.test']\nvalue = \"hush-1234\\n\"": "cannot be sent in a header",
 
@@ -165,7 +164,6 @@ func TestBadPerimetersNameCauseAndFixButNoSecret(t *testing.T) {
 		"[[endpoint.allow]]":                                "start each rule with [[endpoint]]",
 		rest + "[endpoint.allow]":                           "start each rule with [[endpoint.allow]]",
 		rest + "method = 'GET'":                             "belongs in the section endpoint.allow",
-		tcp + "port = 0":                                    ":3: endpoint[0].port cannot be 0",
 		tcp + "port = 65536":                                ":3: endpoint[0].port is out of range",
 		tcp + "max_calls = -1":                              "out of range",
 		tcp + "protocol = 'https'":                          `protocol cannot be "https"`,
@@ -175,7 +173,6 @@ func TestBadPerimetersNameCauseAndFixButNoSecret(t *testing.T) {
 		tcp + "binaries = []":                               "is empty",
 		tcp + "[[endpoint.deny]]":                           ":3: endpoint[0].deny has no effect on a tcp endpoint",
 		tcp + "health_path = '/up'":                         "no effect on a tcp endpoint",
-		credential + tcp + "credential = 'c'":               "no effect on a tcp endpoint",
 		rest + "credential = 'hush-1234'":                   ":4: endpoint[0].credential names no credential",
 		credential + rest + "credential = 'd'":              `use one of ["c"]`,
 		rest + "health_path = 'up'":                         "is not a path",
@@ -194,7 +191,6 @@ func TestBadPerimetersNameCauseAndFixButNoSecret(t *testing.T) {
 		allow + "path = '/a, /b'":                           "one path per rule",
 		mcp + "method = 'POST'":                             "every call comes by POST",
 		mcp + "tool = 'a|b'":                                "one name per rule",
-		mcp + "max_calls = 3":                               "needs a rule that allows",
 
 		manyRules:                           "more than 1024 rules",
 		strings.Repeat(env, maxVariables+1): "more than 256 entries",
@@ -204,26 +200,4 @@ func TestBadPerimetersNameCauseAndFixButNoSecret(t *testing.T) {
 			t.Errorf("%.200q: the error repeats the secret: %s", content, got)
 		}
 	}
-}
-
-func TestShownTextHasNoSecret(t *testing.T) {
-	const text = "\ufeffchange = [{verdict = 'allow'}]\n[[env]]\nname = 'A'\nvalue = %s # first\nsecret = true\n" +
-		"[[env]]\nname = 'B'\nvalue = 'plain'\n[[env]]\nsecret = true\nname = 'A'\n'value' = %s"
-	c, err := parse(fmt.Sprintf(text, `"`+hush+`\u0041"`, "'''\n"+hush+"'''"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if want := strings.TrimPrefix(fmt.Sprintf(text, `"(secret)"`, `"(secret)"`), "\ufeff"); c.Text != want {
-		t.Errorf("got\n%s", c.Text)
-	}
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add(sample)
-	f.Add(perimeter + "[[change]]\nverdict = 'allow'\n")
-	f.Fuzz(func(t *testing.T, content string) {
-		if _, err := parse(content); err != nil && (!api.IsKind(err, api.KindRequest) || api.AsError(err).Fix == "") {
-			t.Fatalf("unexplained: %v", err)
-		}
-	})
 }

@@ -34,44 +34,36 @@ type Loop struct {
 
 // rationingKeys is the section as it is written.
 type rationingKeys struct {
-	WallClock      string  `toml:"wall_clock"`
-	MaxExecs       int     `toml:"max_execs"`
-	EgressRequests int     `toml:"egress_requests"`
-	LoopWindow     string  `toml:"loop_window"`
-	LoopThreshold  int     `toml:"loop_threshold"`
-	MaxTokens      int64   `toml:"max_tokens"`
-	MaxCostUSD     float64 `toml:"max_cost_usd"`
-	Memory         string  `toml:"memory"`
-	CPUs           float64 `toml:"cpus"`
+	WallClock      time.Duration `toml:"wall_clock"`
+	MaxExecs       int           `toml:"max_execs"`
+	EgressRequests int           `toml:"egress_requests"`
+	LoopWindow     time.Duration `toml:"loop_window"`
+	LoopThreshold  int           `toml:"loop_threshold"`
+	MaxTokens      int64         `toml:"max_tokens"`
+	MaxCostUSD     float64       `toml:"max_cost_usd"`
+	Memory         string        `toml:"memory"`
+	CPUs           float64       `toml:"cpus"`
 }
 
 func (d *document) checkRationing(keys rationingKeys, r *Rationing) error {
 	*r = Rationing{
-		MaxExecs: keys.MaxExecs, EgressRequests: keys.EgressRequests,
+		WallClock: keys.WallClock, MaxExecs: keys.MaxExecs, EgressRequests: keys.EgressRequests,
 		MaxTokens: keys.MaxTokens, MaxCostUSD: keys.MaxCostUSD, CPUs: keys.CPUs,
 	}
 	return cmp.Or(
-		d.checkDuration("rationing.wall_clock", keys.WallClock, &r.WallClock),
 		d.checkLoop(keys, r),
 		d.checkMemory(keys.Memory, &r.Memory),
 		d.checkAmount("rationing.max_cost_usd", r.MaxCostUSD, math.SmallestNonzeroFloat64, 1e9, "dollars, such as 2.50"),
 		d.checkAmount("rationing.cpus", r.CPUs, api.LeastCPU, api.MostCPU, "cores from 0.01 up, such as 1.5"))
 }
 
-func (d *document) checkDuration(place, written string, value *time.Duration) (err error) {
-	if *value, err = time.ParseDuration(cmp.Or(written, "0")); err != nil || *value < 0 {
-		return d.invalid(place, "%.80q is not a duration", written).WithFix(`write it as "90s" or "1h30m"`)
-	}
-	return nil
-}
-
 func (d *document) checkLoop(keys rationingKeys, r *Rationing) error {
 	const window, threshold = "rationing.loop_window", "rationing.loop_threshold"
 	const fix = "set both, such as 5 failures in \"2m\", or neither"
-	loop := Loop{Threshold: keys.LoopThreshold}
-	switch err := d.checkDuration(window, keys.LoopWindow, &loop.Window); {
-	case err != nil:
-		return err
+	loop := Loop{keys.LoopWindow, keys.LoopThreshold}
+	switch {
+	case loop.Threshold > MaxLoopThreshold:
+		return d.invalid(threshold, "is out of range").WithFix("use at most %d", MaxLoopThreshold)
 	case loop == Loop{}:
 		return nil
 	case loop.Window == 0:

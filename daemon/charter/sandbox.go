@@ -11,6 +11,8 @@ import (
 const (
 	maxFiles  = 256
 	maxGrants = 256 // in each list of [filesystem]
+
+	modeFix = `write 3 or 4 octal digits in quotes, such as "0644"`
 )
 
 // checkSandbox checks the sections that confine a sandbox or put files into it.
@@ -89,7 +91,7 @@ func (d *document) checkFile(place string, f *File) error {
 	case f.Content != "" && f.File != "":
 		return d.invalid(place, "has both content and file").WithFix("keep one")
 	case err != nil || len(f.Mode) < 3 || len(f.Mode) > 4:
-		return d.invalid(place+".mode", "cannot be %.80q", f.Mode).WithFix(`write 3 or 4 octal digits in quotes, such as "0644"`)
+		return d.invalid(place+".mode", "cannot be %.80q", f.Mode).WithFix(modeFix)
 	}
 	f.Path, f.Perm = path.Clean(f.Path), uint32(perm)
 	return nil

@@ -2,7 +2,6 @@ package charter
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -65,16 +64,23 @@ func UsualHosts(variable string) []string {
 func (d *document) checkSecrets(c *Charter) error {
 	var kept []EnvVar
 	for i, variable := range c.Env {
-		if err := d.checkVariable(fmt.Sprintf("env[%d]", i), &variable); err != nil {
+		place := elementOf("env", i)
+		if err := d.checkVariable(place, &variable); err != nil {
 			return err
 		}
+		sameName := func(earlier EnvVar) bool { return earlier.Name == variable.Name }
+		if slices.ContainsFunc(c.Env[:i], sameName) {
+			d.remark(api.SeverityError, place, "is a duplicate of an earlier "+variable.Name, "keep one: the last that has a value wins")
+		}
 		if variable.HasValue || variable.File != "" || variable.Op != "" {
-			kept = append(slices.DeleteFunc(kept, func(earlier EnvVar) bool { return earlier.Name == variable.Name }), variable)
+			kept = append(slices.DeleteFunc(kept, sameName), variable)
+		} else {
+			d.remark(api.SeverityWarn, place, "has no value, so it is skipped", "set one of value, file and op")
 		}
 	}
 	c.Env = kept
 	for i := range c.Credentials {
-		place, credential := fmt.Sprintf("credential[%d]", i), &c.Credentials[i]
+		place, credential := elementOf("credential", i), &c.Credentials[i]
 		if err := d.checkCredential(place, credential); err != nil {
 			return err
 		}
@@ -95,7 +101,7 @@ func (d *document) checkVariable(place string, v *EnvVar) error {
 		return err
 	}
 	fetched := v.File != "" || v.Op != ""
-	v.Secret, v.HasValue = v.Secret || fetched, d.has(place+".value") && !fetched
+	v.Secret, v.HasValue = v.Secret || fetched, d.has(place+".value") && !fetched && (v.Value != "" || !v.Secret)
 	if v.Secret && !d.has(place+".hosts") {
 		v.Hosts = UsualHosts(v.Name)
 	}
@@ -106,8 +112,6 @@ func (d *document) checkVariable(place string, v *EnvVar) error {
 		return d.invalid(place+".value", "is not a usable value").WithFix("use at most %d KiB and no NUL", api.MaxSecretBytes>>10)
 	case !v.Secret && d.has(place+".hosts"):
 		return d.invalid(place+".hosts", "needs a secret").WithFix("set secret = true, or remove hosts")
-	case v.Secret && v.HasValue && v.Value == "":
-		return d.invalid(place+".value", "is an empty secret").WithFix("fill it in, or remove secret = true")
 	case len(v.Hosts) > 0 && strings.ContainsFunc(v.Value, unicode.IsControl):
 		return d.invalid(place+".value", "cannot be sent in a header").WithFix("write it on one line, without control characters")
 	case len(v.Hosts) > maxSecretHosts:
@@ -143,7 +147,7 @@ func (d *document) checkVariableName(place, name string) error {
 }
 
 func (d *document) checkOneHost(place string, host *string) error {
-	name, err := hostname.Normalize(*host)
+	name, err := hostname.Normalize(strings.TrimSpace(*host))
 	if err != nil {
 		return d.invalid(place, "needs a host name").WithFix("write it like api.example.com, with no scheme, port or wildcard")
 	}
@@ -184,19 +188,4 @@ func (d *document) checkInject(place string, inject *string) error {
 		return d.invalid(place, "is not a way to send a credential").WithFix("use bearer, basic, header:NAME or query:NAME")
 	}
 	return nil
-}
-
-// withoutSecrets returns the text as reports may show it. The variables are those written, in order.
-func (d *document) withoutSecrets(variables []EnvVar) string {
-	var shown strings.Builder
-	var from uint32
-	for i, variable := range variables {
-		if literal, found := d.literals[fmt.Sprintf("env[%d].value", i)]; found && variable.Secret {
-			shown.Write(d.text[from:literal.Offset])
-			shown.WriteString(`"(secret)"`)
-			from = literal.Offset + literal.Length
-		}
-	}
-	shown.Write(d.text[from:])
-	return shown.String()
 }

@@ -102,7 +102,7 @@ const (
 type Filesystem struct {
 	ReadOnly       []string `toml:"read_only"`
 	ReadWrite      []string `toml:"read_write"`
-	IncludeWorkdir bool     `toml:"include_workdir"`
+	IncludeWorkdir bool     `toml:"include_workdir" shown:"always"`
 	Landlock       string   `toml:"landlock"`
 }
 
@@ -115,7 +115,7 @@ type Process struct {
 // Workspace says whether a Citadel may be put to sleep, and when it does so by itself.
 type Workspace struct {
 	Persist     bool          `toml:"persist"`
-	IdleTimeout time.Duration `toml:"-"`
+	IdleTimeout time.Duration `toml:"idle_timeout"`
 }
 
 // Schedule says who may make schedules.
@@ -131,7 +131,7 @@ type Cohort struct {
 
 // Chronicle says what is masked in events and in returned output.
 type Chronicle struct {
-	Redact        bool     `toml:"redact"`
+	Redact        bool     `toml:"redact" shown:"always"`
 	ScrubPatterns []string `toml:"scrub_patterns"` // each compiles
 	Sink          string   `toml:"sink"`           // inert
 }
