@@ -33,7 +33,7 @@ type Approval struct {
 	Folder  string  `json:"folder,omitempty"`
 	Subject Subject `json:"subject"`
 	Action  string  `json:"action"`
-	Program string  `json:"program,omitempty"` // that first asked to connect
+	Program string  `json:"program,omitempty"` // that first asked to connect, or to execute
 	Rule    string  `json:"rule,omitempty"`
 	Reason  string  `json:"reason,omitempty"`
 	// Rememberable says that the answer can become a rule.

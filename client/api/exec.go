@@ -133,11 +133,15 @@ type Connection struct {
 	Count  int    `json:"count"`
 }
 
+// RefusedCommand is the operation of a [Refusal] by a shell rule, whose Path is the command line.
+const RefusedCommand = "command"
+
 // Refusal sums up equal operations of one command that the sandbox refused.
 type Refusal struct {
 	Operation string `json:"operation"` // such as file-read-data or file-write-create
 	Path      string `json:"path,omitempty"`
 	Program   string `json:"program"`
-	Fix       string `json:"fix,omitempty"` // the option that would allow it
+	Reason    string `json:"reason,omitempty"`
+	Fix       string `json:"fix,omitempty"` // the option or the approval that would allow it
 	Count     int    `json:"count"`
 }

@@ -36,6 +36,8 @@ func (v *invocation) executeOn(ctx context.Context, session *terminal.Session, r
 		v.stderr.Flush()
 	}
 	asking := &asker{v: v, session: session, prompts: request.Answers}
+	v.daemon.OnNotice = func(text string) { asking.aside(func() { v.notice(text) }) } // never within a prompt
+	defer func() { v.daemon.OnNotice = v.notice }()
 	var startErr error
 	result, err := execution.Wait(client.Handlers{
 		Started: func(_ api.Task, streams client.Streams) {

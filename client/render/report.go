@@ -92,6 +92,9 @@ func (p *Printer) sandboxRefusal(refusal api.Refusal) {
 	if refusal.Program != "" {
 		text += " (" + clip(refusal.Program, programLimit) + ")"
 	}
+	if refusal.Reason != "" {
+		text += " · " + refusal.Reason
+	}
 	p.styled(red, "%s", text)
 	p.wayToAllow(refusal.Fix)
 }

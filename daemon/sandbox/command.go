@@ -25,16 +25,17 @@ type Command struct {
 	exchange *wire.Conn
 	leaf     *cgroup.Leaf
 	endWatch func()
+	endExecs func()
 }
 
 // Run starts a command and returns it with the descriptors of [api.Started].
-// The caller must call [Command.Wait].
-func (s *Sandbox) Run(request guest.Command, observer Observer) (*Command, []*os.File, error) {
+// Judge is nil unless [Spec.JudgeExecs] is set. The caller must call [Command.Wait].
+func (s *Sandbox) Run(request guest.Command, observer Observer, judge ExecJudge) (*Command, []*os.File, error) {
 	leaf, err := s.takeLeaf()
 	if err != nil {
 		return nil, nil, err
 	}
-	command := &Command{sandbox: s, leaf: leaf, endWatch: s.watch(leaf, observer)}
+	command := &Command{sandbox: s, leaf: leaf, endWatch: s.watch(leaf, observer), endExecs: s.judgeExecs(leaf, request.Argv, judge)}
 	var streams []*os.File
 	if command.exchange, err = s.control.Open(guest.CallStart, request, leaf.File); err == nil {
 		started := errors.New("started")
@@ -104,6 +105,7 @@ func (c *Command) Wait() (Exit, error) {
 // clear empties the command's cgroup and gives it up.
 func (c *Command) clear() ([]string, error) {
 	programs, err := c.leaf.Programs()
+	c.endExecs()
 	if err == nil && len(programs) == 0 {
 		c.endWatch() // before the next command can have the leaf
 		if c.sandbox.keepSpare(c.leaf) {

@@ -34,6 +34,9 @@ type Spec struct {
 	Limits   cgroup.Limits // on all of the owner's sandboxes together
 	// Binaries are the paths inside that [Sandbox.HeldOnlyBy] may be asked about.
 	Binaries []string
+	// JudgeExecs holds every execve for the [ExecJudge] of its command.
+	JudgeExecs bool
+	Walls      Walls
 	// Furnish returns the view, whose mounts the sandbox takes over, and its
 	// writable paths. It runs while the network is being made.
 	Furnish func() (view mount.View, writable []string, err error)
@@ -58,6 +61,7 @@ type Sandbox struct {
 	overlooking sync.Once
 	binaries    map[string]pinned // by path
 
+	execs       sync.Map // *commandExecs, by the name of the leaf
 	built       atomic.Bool
 	memoryKills atomic.Uint64
 	findShm     sync.Once
@@ -102,7 +106,9 @@ func (s *Sandbox) build() error {
 	})
 	steps.Go(func() (err error) {
 		var view mount.View
-		view, writable, err = s.spec.Furnish()
+		if view, writable, err = s.spec.Furnish(); err == nil {
+			writable, err = s.furnishWalls(&view, writable)
+		}
 		err = errors.Join(err, makeNetwork())
 		defer view.Close() // a view that failed may hold mounts too
 		if err != nil {
@@ -128,6 +134,11 @@ func (s *Sandbox) build() error {
 	if err := s.confine(); err != nil {
 		return err
 	}
+	if s.spec.JudgeExecs {
+		if err := s.listenToExecs(); err != nil {
+			return err
+		}
+	}
 	return s.pinBinaries()
 }
 
@@ -138,6 +149,9 @@ func (s *Sandbox) confine() error {
 	}
 	if hasSeccomp() {
 		confinement.Seccomp = s.manager.filter
+	}
+	if err := s.addWalls(&confinement); err != nil {
+		return err
 	}
 	uid, _ := s.spec.Owner.HostIDs()
 	dir := s.manager.cgroups.Dir(s.group)

@@ -15,7 +15,8 @@ import (
 )
 
 type supervisor struct {
-	owner *osthread.Thread // has the uid of commands
+	owner    *osthread.Thread // has the uid of commands
+	profiles [][]byte
 
 	mu      sync.Mutex // held from a fork until its pid is in exits
 	exits   map[int]chan<- unix.WaitStatus
@@ -45,9 +46,9 @@ func Main() error {
 	if err := errors.Join(err, control.Reply(nil, err)); err != nil {
 		return err
 	}
-	s := &supervisor{owner: owner, exits: map[int]chan<- unix.WaitStatus{}, spawned: make(chan struct{}, 1)}
+	s := &supervisor{owner: owner, profiles: confinement.Profiles, exits: map[int]chan<- unix.WaitStatus{}, spawned: make(chan struct{}, 1)}
 	go s.reap()
-	_, err = control.Serve(map[string]wire.Handler{CallStart: s.run, CallOpen: s.open})
+	_, err = control.Serve(map[string]wire.Handler{CallStart: s.run, CallOpen: s.open, CallNotify: s.notify, CallInspect: wire.Handle(s.inspect)})
 	return err
 }
 
@@ -91,7 +92,7 @@ func (s *supervisor) run(exchange *wire.Conn, request *wire.Message) (any, []*os
 		defer streams.closeNear()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if pid, err = spawn(command, streams, request.Files[0]); err != nil {
+		if pid, err = spawn(command, streams, request.Files[0], s.profiles); err != nil {
 			wire.CloseFiles(streams.far)
 			return err
 		}

@@ -15,8 +15,8 @@ import (
 )
 
 // spawn starts a command in a session of its own, inside cgroup from its first instruction.
-func spawn(command Command, streams *stdio, cgroup *os.File) (pid int, err error) {
-	index := slices.IndexFunc(command.Dirs, func(dir string) bool { return unix.Access(dir+"/.", unix.X_OK) == nil })
+func spawn(command Command, streams *stdio, cgroup *os.File, profiles [][]byte) (pid int, err error) {
+	index := slices.IndexFunc(command.Dirs, canEnter)
 	if index < 0 {
 		return 0, api.Errorf(api.KindEnvironment, "no working directory can be entered")
 	}
@@ -43,10 +43,10 @@ func spawn(command Command, streams *stdio, cgroup *os.File) (pid int, err error
 
 	program, err := findProgram(command.Argv[0], dir, command.Env)
 	if err == nil {
-		pid, err = syscall.ForkExec(program, command.Argv, attributes)
+		pid, err = forkExec(program, command.Argv, attributes, profiles)
 	}
 	if errors.Is(err, unix.ENOEXEC) { // a script with no #! line, as execvp runs it
-		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", program}, command.Argv[1:]...), attributes)
+		pid, err = forkExec("/bin/sh", viaShell(program, command.Argv), attributes, profiles)
 	}
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ENOMEM) {
 		return 0, api.Errorf(api.KindCapacity, "the task is at its limit of processes or memory")
@@ -56,6 +56,12 @@ func spawn(command Command, streams *stdio, cgroup *os.File) (pid int, err error
 			WithFix("check its name and that it is executable; one outside the system, your PATH and the folder needs --reveal")
 	}
 	return pid, nil
+}
+
+func canEnter(dir string) bool { return unix.Access(dir+"/.", unix.X_OK) == nil }
+
+func viaShell(script string, argv []string) []string {
+	return append([]string{"sh", script}, argv[1:]...)
 }
 
 // capFiles lowers init's own soft limit for the next child to inherit, since

@@ -48,8 +48,9 @@ func (e *execution) followQuestions(match func(api.Approval) bool) (leave func()
 	})
 }
 
-func isOfTheNetwork(question api.Approval) bool {
-	return question.Subject == api.SubjectConnection || question.Subject == api.SubjectRequest
+func isOfARunningCommand(question api.Approval) bool {
+	return question.Subject == api.SubjectConnection || question.Subject == api.SubjectRequest ||
+		question.Subject == api.SubjectCommand && question.Program != ""
 }
 
 // whoseQuestions picks the caller's own, or with all everyone's.

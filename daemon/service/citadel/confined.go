@@ -42,7 +42,7 @@ func (e *execution) runConfined() (result api.ExecResult, err error) {
 	}
 	finishWitness := e.witness(r)
 	c.whileRunning(func() {
-		defer e.followQuestions(isOfTheNetwork)()
+		defer e.followQuestions(isOfARunningCommand)()
 		if e.agent == nil {
 			result, err = e.supervise(r)
 		} else {
@@ -73,7 +73,7 @@ func (e *execution) runConfined() (result api.ExecResult, err error) {
 		e.report(&result)
 	}
 	gathering.Wait()
-	result.Connections, result.Refusals = connections, refusals
+	result.Connections, result.Refusals = connections, append(result.Refusals, refusals...)
 	e.suggestExposing(&result)
 	if err != nil && c.resident == r && r.commands == 1 {
 		c.resident = nil // the fault may lie in a view that the host has since outdated
@@ -104,11 +104,17 @@ func (e *execution) supervise(r *room) (result api.ExecResult, err error) {
 		return result, err
 	}
 	defer warden.close()
-	command, streams, err := r.sandbox.Run(guest.Command{
+	request := guest.Command{
 		Argv: e.request.Argv, Env: append(env, "RUNEWARD_TASK="+c.id),
 		Dirs:  []string{filepath.Join(workdir, e.subdirectory()), workdir},
 		Umask: e.request.Umask & 0o777, Stdio: e.request.Stdio, LargestFile: uint64(warden.growth.largest),
-	}, e.observer)
+	}
+	guard := e.guardExecs()
+	judge, err := guard.admit(r.sandbox, request)
+	if err != nil {
+		return result, err
+	}
+	command, streams, err := r.sandbox.Run(request, e.observer, judge)
 	if err != nil {
 		return result, err
 	}
@@ -129,7 +135,7 @@ func (e *execution) supervise(r *room) (result api.ExecResult, err error) {
 	if attending.Wait(); stopped == "" && r.reason.Load() == nil {
 		halted, stopped = warden.conclude(exit.Code)
 	}
-	result = api.ExecResult{ExitCode: exit.Code, Leftovers: exit.Leftovers, Stopped: stopped, Halted: halted}
+	result = api.ExecResult{ExitCode: exit.Code, Leftovers: exit.Leftovers, Stopped: stopped, Halted: halted, Refusals: guard.finish()}
 
 	ended := errors.Is(err, sandbox.ErrEnded)
 	switch reason := r.reason.Load(); {

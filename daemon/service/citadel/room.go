@@ -45,11 +45,13 @@ type layout struct {
 	readOnly bool
 	adapters bool // the owner has agents' packages, which every sandbox shows
 	binaries []string
+	// judgesExecs needs a filter that a sandbox can only be built with.
+	judgesExecs bool
 }
 
 func (l layout) shape(user identity.User) string {
 	p := l.plan
-	return fmt.Sprintf("%s %t %t %q %q %v %q %q %q %q", user.Key(), l.readOnly, l.adapters, p.User, p.Home, p.Mounts, p.Hidden, p.Links, p.GitConfig, l.binaries)
+	return fmt.Sprintf("%s %t %t %t %q %q %v %q %q %q %q", user.Key(), l.judgesExecs, l.readOnly, l.adapters, p.User, p.Home, p.Mounts, p.Hidden, p.Links, p.GitConfig, l.binaries)
 }
 
 func (l layout) networkMode() network.Mode {
@@ -132,8 +134,8 @@ func (c *citadel) buildRoom(caller Caller, r *room, wanted layout) error {
 	r.leases = append(r.leases, lease)
 	r.sandbox, err = s.Sandboxes.Start(sandbox.Spec{
 		Task: c.id, Hostname: c.hostname(), Owner: owner, Network: wanted.networkMode(), Limits: s.config.Load().Allowance(owner.UID).Limits,
-		Binaries: wanted.binaries,
-		Furnish:  func() (mount.View, []string, error) { return c.furnish(caller, r, wanted) },
+		Binaries: wanted.binaries, JudgeExecs: wanted.judgesExecs,
+		Furnish: func() (mount.View, []string, error) { return c.furnish(caller, r, wanted) },
 	})
 	if r.gate.sandbox = r.sandbox; err != nil || wanted.holes.NoNetwork {
 		return err

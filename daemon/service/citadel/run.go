@@ -145,7 +145,7 @@ func (s *Service) follow(caller Caller, record session.Record, after int64, answ
 	if record.Session.Status == api.SessionRunning {
 		defer s.Approvals.Listen(approval.Audience{
 			Follows: func(question api.Approval) bool {
-				return question.Task == record.Session.Task && isOfTheNetwork(question)
+				return question.Task == record.Session.Task && isOfARunningCommand(question)
 			},
 			Answers: func(question api.Approval) bool { return answers && !question.ByOther },
 			Backlog: true, Emit: caller.Emit,

@@ -2,6 +2,7 @@ package citadel
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -44,11 +45,15 @@ func (e *execution) prepare() error {
 	if err := e.ask(e.caller, c.account, hostview.CallPlan, view, &e.layout.plan); err != nil {
 		return err
 	}
-	rules, err := e.policyFor(c, e.layout.plan)
+	rules, err := e.policyFor(e.caller, c, e.layout.plan, request.Env)
+	if err == nil {
+		err = c.keepPolicies(rules.policies)
+	}
 	if err != nil {
 		return err
 	}
 	e.layout.readOnly, e.layout.binaries = rules.readOnly, rules.Binaries()
+	e.layout.judgesExecs = rules.JudgesExecs()
 	e.layout.adapters = e.Layout.HasAdapters(c.account.uid)
 	e.terms = &terms{caller: e.caller, policy: rules.Policy, registries: sync.OnceValue(func() []hostview.Registry {
 		return e.registries(c, e.caller, view)
@@ -104,7 +109,7 @@ func (e *execution) judge() (chronicle.Entry, error) {
 	case err != nil:
 	case decision.Verdict == policy.Ask && !e.request.Shell: // an approval could not bind what is typed later
 		var id string
-		if id, err = e.awaitApproval(decision); err == nil {
+		if id, err = e.awaitApproval(e.caller.Context, commandLine{argv: e.request.Argv, dir: e.subdirectory()}, decision); err == nil {
 			event, err = record(policy.Allow, "approval_id", id)
 		}
 	case decision.Verdict != policy.Allow:
@@ -142,24 +147,34 @@ func (e *execution) recordVerdict(event chronicle.Entry) error {
 	return errUnrecorded("nothing ran", err)
 }
 
-// awaitApproval returns the id of an approval of this very command: its arguments, holes and directory.
-func (e *execution) awaitApproval(grounds policy.Decision) (string, error) {
-	action := e.spell(e.terms.provisions.redact)
+// commandLine is what an approval of a command is bound to, beside its holes.
+type commandLine struct {
+	argv []string
+	dir  string // from the top of the copy, if it lies there
+	// These are set for an exec within a running command.
+	path, starter string
+}
+
+// awaitApproval returns the id of an approval of this very command line.
+func (e *execution) awaitApproval(ctx context.Context, line commandLine, grounds policy.Decision) (string, error) {
+	action := e.spell(line, e.terms.provisions.redact)
 	// The owner chooses what is a secret, and so could choose what the approver does not see.
-	if e.terms.policy.ApprovedByOther() && action != e.spell(strings.Clone) {
+	if e.terms.policy.ApprovedByOther() && action != e.spell(line, strings.Clone) {
 		return "", api.Errorf(api.KindPolicy, "the command needs approval, but holds a secret's value, which its approver cannot be shown").
 			WithFix("have it read the secret's variable instead")
 	}
 	question := approval.Question{
-		Binding:  fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %#v %q", e.request.Argv, e.request.Holes, e.subdirectory()))),
-		Approval: api.Approval{Subject: api.SubjectCommand, Action: action, Rule: grounds.Rule, Reason: grounds.Reason},
+		Binding:  fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %#v %q%s", line.argv, e.request.Holes, line.dir, line.path))),
+		Approval: api.Approval{Subject: api.SubjectCommand, Action: action, Program: line.starter, Rule: grounds.Rule, Reason: grounds.Reason},
 	}
-	defer e.followQuestions(func(asked api.Approval) bool { return asked.Subject == api.SubjectCommand && asked.Action == action })()
-	decision, err := e.citadel.ask(e.caller.Context, question, e.terms.policy.ApprovedByOther(), approval.Leave)
+	if !isOfARunningCommand(question.Approval) { // those are followed all along
+		defer e.followQuestions(func(asked api.Approval) bool { return asked.Subject == api.SubjectCommand && asked.Action == action })()
+	}
+	decision, err := e.citadel.ask(ctx, question, e.terms.policy.ApprovedByOther(), approval.Leave)
 	refused := refusal(grounds)
 	switch {
-	case err != nil && decision.Approval.ID == "", e.caller.Context.Err() != nil:
-		return "", cmp.Or(err, e.caller.Context.Err())
+	case err != nil && decision.Approval.ID == "", ctx.Err() != nil:
+		return "", cmp.Or(err, ctx.Err())
 	case decision.Answer == api.Approved && err == nil:
 		return decision.Approval.ID, nil
 	case decision.Answer == "":
@@ -171,7 +186,7 @@ func (e *execution) awaitApproval(grounds policy.Decision) (string, error) {
 }
 
 // spell writes the command as an approver should see it, with the options that change its sandbox.
-func (e *execution) spell(censor func(string) string) string {
+func (e *execution) spell(line commandLine, censor func(string) string) string {
 	var words []string
 	for pair := range slices.Chunk(describeHoles(e.request.Holes), 2) {
 		option := "--" + strings.ReplaceAll(strings.Replace(pair[0], "env_passed", "pass_env", 1), "_", "-")
@@ -182,12 +197,12 @@ func (e *execution) spell(censor func(string) string) string {
 	if slices.Sort(words); len(words) > 0 {
 		words = append(words, "--")
 	}
-	for _, argument := range e.request.Argv {
+	for _, argument := range line.argv {
 		words = append(words, shellWord(censor(argument))) // first, since quoting respells a value
 	}
 	text := censor(strings.Join(words, " "))
-	if dir := e.subdirectory(); dir != "." {
-		return "(in " + shellWord(dir) + ") " + text
+	if line.dir != "." {
+		return "(in " + shellWord(line.dir) + ") " + text
 	}
 	return text
 }

@@ -3,7 +3,10 @@ package citadel
 import (
 	"strconv"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/sandbox/guest"
 	refused "github.com/runeward/runeward/daemon/worker/refusal"
 	"github.com/runeward/runeward/ebpf/witness"
 )
@@ -50,8 +53,13 @@ func (t *testimony) Places() map[string]witness.Place { return t.scene.Places() 
 
 // See implements [sandbox.Observer].
 func (t *testimony) See(event witness.Event) {
+	if event.Path == guest.Launcher {
+		return
+	}
 	if event.Errno == 0 {
 		t.executed(event)
+	} else if t.layout.judgesExecs && event.Operation == witness.Execute && event.Errno == unix.EPERM {
+		return // a shell rule's refusal has a record of its own
 	} else if attempt, suspect := t.scene.Suspect(event); suspect {
 		t.refusals.suspect(attempt)
 	}
