@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/client/terminal/master"
 	"github.com/runeward/runeward/client/wire"
 )
 
@@ -16,11 +17,30 @@ import (
 // They support deadlines, and Close interrupts a pending read or write.
 type Streams struct {
 	Pipes    [3]*os.File // stdin, stdout, stderr
-	Terminal *os.File    // the master side
+	Terminal *os.File    // the master side, or only its output if there is a Relay
+	Relay    *wire.Conn  // takes the input of a recorded terminal
 }
 
 // Close closes every stream.
-func (s Streams) Close() { wire.CloseFiles(append(s.Pipes[:], s.Terminal)) }
+func (s Streams) Close() {
+	wire.CloseFiles(s.Pipes[:])
+	s.HangUp()
+}
+
+// HangUp closes the terminal.
+func (s Streams) HangUp() {
+	if _ = s.Terminal.Close(); s.Relay != nil {
+		_ = s.Relay.Close()
+	}
+}
+
+// Send types keys at the terminal, or resizes it.
+func (s Streams) Send(input api.TerminalInput) error {
+	if s.Relay != nil {
+		return s.Relay.Send(api.MessageTerminal, input)
+	}
+	return master.Apply(s.Terminal, input)
+}
 
 // Handlers take over when the daemon has admitted a command.
 type Handlers struct {
@@ -73,8 +93,16 @@ func (e *Execution) start(event *wire.Message, handlers Handlers) error {
 	if err := event.Decode(&started); err != nil {
 		return err
 	}
-	streams, err := adoptStreams(e.request.Stdio, event.Files)
+	files := event.Files
+	if started.Recorded && len(files) > 0 {
+		files = files[:len(files)-1]
+	}
+	streams, err := adoptStreams(e.request.Stdio, files)
+	if err == nil && len(files) < len(event.Files) {
+		streams.Relay, err = wire.FromFile(event.Files[len(files)])
+	}
 	if err != nil {
+		streams.Close()
 		return err
 	}
 	handlers.Started(started.Task, streams)

@@ -72,6 +72,8 @@ type Stdio struct {
 // Terminal. All are in blocking mode. The client resizes the master itself.
 type Started struct {
 	Task Task `json:"task"`
+	// Recorded says that a relay has the master. In its place come a pipe with the output, and a link for [MessageTerminal].
+	Recorded bool `json:"recorded,omitempty"`
 }
 
 // Unconfined tells the client where to run a command outside the sandbox.

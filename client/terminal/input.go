@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/client/api"
 )
 
 // turnInterval is how often we look whether the terminal is ours again.
@@ -33,11 +35,11 @@ func (s *Session) copyInput() {
 func (s *Session) copyKeys() {
 	// Should we lose the foreground just before a read, it fails instead of stopping us.
 	signal.Ignore(unix.SIGTTIN)
-	keyboard, master := s.fds[0], s.streams.Terminal
+	keyboard := s.fds[0]
 	buffer := make([]byte, 4096, 4097)
 	for s.awaitForeground() {
 		if hungUp := keyboard.await(unix.POLLIN); hungUp {
-			master.Close()
+			s.streams.HangUp()
 			return
 		}
 		if s.isFinished() {
@@ -54,11 +56,7 @@ func (s *Session) copyKeys() {
 			}
 			continue
 		}
-		keys := buffer[:n]
-		if !s.IsRaw() {
-			keys = s.prepareLine(keys)
-		}
-		if _, err := master.Write(keys); err != nil {
+		if s.streams.Send(api.TerminalInput{Keys: buffer[:n], Line: !s.IsRaw()}) != nil {
 			return
 		}
 	}
@@ -100,23 +98,4 @@ func (s *Session) ownsKeyboard() bool {
 	}
 	modes, err := unix.IoctlGetTermios(int(s.fds[0]), unix.TCGETS)
 	return err == nil && modes.Lflag&unix.ICANON != 0
-}
-
-// prepareLine readies the command's terminal for a line that the caller's has
-// already edited and echoed. A line without a newline was ended by Ctrl-D.
-func (s *Session) prepareLine(line []byte) []byte {
-	control(s.streams.Terminal, func(master int) {
-		modes, err := unix.IoctlGetTermios(master, unix.TCGETS)
-		if err != nil {
-			return
-		}
-		if echoes := uint32(unix.ECHO | unix.ECHONL); modes.Lflag&echoes != 0 {
-			modes.Lflag &^= echoes
-			_ = unix.IoctlSetTermios(master, unix.TCSETS, modes) // at worst the line shows twice
-		}
-		if len(line) == 0 || line[len(line)-1] != '\n' && modes.Lflag&unix.ICANON != 0 {
-			line = append(line, modes.Cc[unix.VEOF])
-		}
-	})
-	return line
 }

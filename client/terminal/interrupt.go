@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/runeward/runeward/client/api"
 )
 
 // redrawDelay gives a program the time to notice a size before the true one returns.
@@ -64,14 +64,10 @@ func (s *Session) Interrupt(ctx context.Context) (*Dialog, error) {
 // redraw makes a program that manages the screen paint it again. Many ignore
 // SIGWINCH unless the size has changed, so for a moment it does.
 func (s *Session) redraw(fullScreen bool) {
-	control(s.streams.Terminal, func(master int) {
-		modes, err := unix.IoctlGetTermios(master, unix.TCGETS)
-		size := s.size()
-		if err != nil || size.Col < 2 || !fullScreen && modes.Lflag&unix.ICANON != 0 {
-			return
-		}
-		size.Col--
-		_ = unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, size)
+	size := s.size()
+	if columns := &size[1]; s.streams.Terminal != nil && *columns >= 2 {
+		*columns--
+		_ = s.streams.Send(api.TerminalInput{Size: size, Nudge: true, FullScreen: fullScreen})
 		time.AfterFunc(redrawDelay, s.resize)
-	})
+	}
 }

@@ -53,7 +53,7 @@ func NewSession(stdin, stdout, stderr FD) *Session {
 		if s.isTerminal[i] {
 			s.screen = s.fds[i]
 			size := s.size()
-			s.stdio.Rows, s.stdio.Cols = size.Row, size.Col
+			s.stdio.Rows, s.stdio.Cols = size[0], size[1]
 			break
 		}
 	}
@@ -136,12 +136,13 @@ func (s *Session) isFinished() bool {
 	}
 }
 
-func (s *Session) size() *unix.Winsize {
+// size is that of [api.TerminalInput].
+func (s *Session) size() *[4]uint16 {
 	size, err := unix.IoctlGetWinsize(int(s.screen), unix.TIOCGWINSZ)
 	if err != nil {
-		return &unix.Winsize{}
+		return &[4]uint16{}
 	}
-	return size
+	return &[4]uint16{size.Row, size.Col, size.Xpixel, size.Ypixel}
 }
 
 // followTerminal passes on each resize, and takes raw mode back after a stop,
@@ -163,9 +164,7 @@ func (s *Session) followTerminal() {
 	}
 }
 
-func (s *Session) resize() {
-	control(s.streams.Terminal, func(master int) { _ = unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, s.size()) })
-}
+func (s *Session) resize() { _ = s.streams.Send(api.TerminalInput{Size: s.size()}) }
 
 // control lends out a file's descriptor, unless the file is closed.
 // File.Fd would switch it to blocking mode.

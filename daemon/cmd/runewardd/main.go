@@ -14,11 +14,13 @@ import (
 	"github.com/runeward/runeward/daemon/worker/acp"
 	"github.com/runeward/runeward/daemon/worker/agents"
 	"github.com/runeward/runeward/daemon/worker/bridge"
+	"github.com/runeward/runeward/daemon/worker/fetch"
 	"github.com/runeward/runeward/daemon/worker/files"
 	"github.com/runeward/runeward/daemon/worker/home"
 	"github.com/runeward/runeward/daemon/worker/hostview"
 	"github.com/runeward/runeward/daemon/worker/prices"
 	"github.com/runeward/runeward/daemon/worker/proxy"
+	"github.com/runeward/runeward/daemon/worker/recorder"
 	"github.com/runeward/runeward/daemon/worker/refusal"
 	"github.com/runeward/runeward/daemon/worker/source"
 )
@@ -48,11 +50,13 @@ func run() error {
 			maps.Copy(handlers, bridge.HostHandlers())
 			maps.Copy(handlers, source.Handlers())
 			maps.Copy(handlers, prices.Handlers())
+			maps.Copy(handlers, fetch.StampHandlers())
 			return worker.Serve(handlers)
 		case string(worker.Proxy):
 			handlers := proxy.Handlers()
 			maps.Copy(handlers, bridge.SpliceHandlers())
 			maps.Copy(handlers, acp.Handlers())
+			maps.Copy(handlers, recorder.Handlers())
 			return worker.Serve(handlers)
 		}
 	}

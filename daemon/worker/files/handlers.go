@@ -69,10 +69,7 @@ func (w *worker) openCopy(daemon *wire.Conn, layers Copy) (*openCopy, error) {
 		return nil, err
 	}
 	c := &openCopy{Pair: tree.Pair{Path: tree.Top, Old: base.Top}, base: base, veil: layers.Veil, upper: upper}
-	c.New, err = tree.Merge(upper, base.Top, func(dirs []*os.File) (marks []Mark, err error) {
-		err = askDaemon(daemon, EventMarks, nil, &marks, dirs...)
-		return marks, err
-	})
+	c.New, err = tree.Merge(upper, base.Top, tree.MarksFrom(daemon))
 	if err != nil {
 		c.close()
 		return nil, err

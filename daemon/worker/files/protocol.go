@@ -52,7 +52,7 @@ const (
 // which only root can read. It carries their descriptors, open for reading,
 // and the daemon replies on the same exchange with one [Mark] for each.
 // Calls that copy also send api.EventProgress.
-const EventMarks = "marks"
+const EventMarks = tree.EventMarks
 
 // EventHold asks the daemon to keep the copy from changing for the rest of
 // the call. It replies with whether it does.
