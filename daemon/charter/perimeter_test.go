@@ -132,7 +132,7 @@ func TestBadPerimetersNameCauseAndFixButNoSecret(t *testing.T) {
 		"[[env]]\nvalue = 'hush-1234'":                          ":1: env[0].name is missing",
 		"[[env]]\nname = 'A=hush-1234'":                         ":2: env[0].name is not a variable's name",
 		"[[env]]\nname = '1A'":                                  "not a variable's name",
-		"[[env]]\nname = 'HOME'":                                "the sandbox has its own",
+		"[[env]]\nname = 'RUNEWARD_TASK'":                       "the sandbox has its own",
 		env + "value = hush-1234":                               ":3: not valid TOML",
 		env + "value = 'hush-1234":                              ":3: not valid TOML",
 		env + "value = 1234":                                    ":3: env[0].value must be a string",

@@ -16,6 +16,8 @@ const (
 	maxCredentials   = 64
 	maxSecretHosts   = 32
 	maxVariableBytes = 128 // of a name
+
+	taskVariable = "RUNEWARD_TASK"
 )
 
 // EnvVar is a variable of the sandbox. It has one of Value, File and Op, and a name of its own.
@@ -130,7 +132,7 @@ func (d *document) checkVariable(place string, v *EnvVar) error {
 
 // IsReservedVariable reports whether the sandbox sets a variable for itself.
 func IsReservedVariable(name string) bool {
-	return name == "HOME" || name == "TMPDIR" || name == "RUNEWARD_TASK"
+	return name == "HOME" || name == "TMPDIR" || name == taskVariable
 }
 
 func (d *document) checkVariableName(place, name string) error {
@@ -140,8 +142,10 @@ func (d *document) checkVariableName(place, name string) error {
 	case len(name) > maxVariableBytes || !reference.IsWord(name, "_") || unicode.IsDigit(rune(name[0])):
 		return d.invalid(place, "is not a variable's name").
 			WithFix("use up to %d letters, digits and underscores, and no digit first", maxVariableBytes)
-	case IsReservedVariable(name):
+	case name == taskVariable:
 		return d.invalid(place, "cannot be %s: the sandbox has its own", name).WithFix("use another name")
+	case IsReservedVariable(name):
+		d.remark(api.SeverityWarn, place, "replaces the sandbox's own "+name+", which programs count on", "remove it, unless the image needs it")
 	}
 	return nil
 }
