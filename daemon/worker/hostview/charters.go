@@ -5,9 +5,8 @@ import (
 	"path/filepath"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/charter"
 )
-
-const taskCharterPath = ".runeward/task.toml"
 
 // readTaskCharters takes only a missing file for no Charter: a moved folder, a
 // dangling link or a closed directory must not lift a restriction.
@@ -20,18 +19,37 @@ func readTaskCharters(folder string) (charters []api.CharterFile, err error) {
 			WithFix("put it back at that path; `runeward status` and `runeward path` still show the task's work")
 	}
 	for _, dir := range projectDirs(folder) {
-		path := filepath.Join(dir, taskCharterPath)
-		if isMissing(filepath.Dir(path)) {
-			continue
+		found, err := readTaskCharter(filepath.Join(dir, ".runeward"))
+		if err != nil {
+			return nil, err
 		}
-		content, err := readSettings(path)
-		if err == nil {
-			charters = append(charters, api.CharterFile{Name: "task", Path: path, Content: content, InProject: true})
-		} else if !isMissing(path) {
-			return nil, api.Errorf(api.KindRequest, "cannot read %q: %v", path, err).WithFix("repair or remove that file")
-		}
+		charters = append(charters, found...)
 	}
 	return charters, nil
+}
+
+// readTaskCharter returns at most one. It refuses a second format, which must neither hide the first nor be ignored.
+func readTaskCharter(dir string) (found []api.CharterFile, err error) {
+	if isMissing(dir) {
+		return nil, nil
+	}
+	for _, extension := range charter.Extensions {
+		file := api.CharterFile{Name: "task", Path: filepath.Join(dir, "task"+extension), InProject: true}
+		switch file.Content, err = readSettings(file.Path); {
+		case err != nil && isMissing(file.Path):
+			continue
+		case err != nil:
+			return nil, api.Errorf(api.KindRequest, "cannot read %q: %v", file.Path, err).WithFix("repair or remove that file")
+		case len(found) > 0:
+			return nil, api.Errorf(api.KindRequest, "both %q and %q are the folder's Charter", found[0].Path, file.Path).WithFix("keep one")
+		}
+		// Where a signature is required, an unusable one is refused as a missing one is.
+		if signature, err := readSettings(file.Path + api.SignatureSuffix); err == nil && len(signature) <= api.MaxSignatureSize {
+			file.Signature = signature
+		}
+		found = append(found, file)
+	}
+	return found, nil
 }
 
 // projectDirs returns the folder and, if it lies in a repository, its parents up to the top of that.

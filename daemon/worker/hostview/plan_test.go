@@ -135,7 +135,21 @@ func TestKeptPlanFollowsTheHost(t *testing.T) {
 	m.wantShown(after("@/home/bin/tool", "-> @/apps/tool"), ReadOnly, "@/apps/tool")
 }
 
+func TestTaskCharterInAnyFormatWithItsSignature(t *testing.T) {
+	const task = "@/home/src/app/.runeward/task"
+	m := newMachine(t)
+	m.write(task+".yml", "policy: []", task+".yml.sig", "signed")
+	if got := m.plan().TaskCharters; len(got) != 1 || got[0].Path != m.at(task+".yml") || string(got[0].Signature) != "signed" {
+		t.Errorf("got %+v", got)
+	}
+	m.write(task+".toml", "")
+	if err := m.worker.Call(CallPlan, m.request, nil); err == nil || !strings.Contains(err.Error(), "task.yml") {
+		t.Errorf("with two formats: got %v", err)
+	}
+}
+
 func TestTaskCharter(t *testing.T) {
+	const taskCharterPath = ".runeward/task.toml"
 	m := newMachine(t)
 	m.write("@/home/src/app/.runeward/other", "")
 	if got := m.plan().TaskCharters; got != nil {
