@@ -96,14 +96,17 @@ func (d *document) invalid(place, format string, args ...any) *api.Error {
 func (d *document) syntaxError(line int, problem string) *api.Error {
 	var written string
 	if lines := strings.Split(string(d.text), "\n"); line > 0 && line <= len(lines) {
-		written = lines[line-1]
+		// A parser may notice only on the next line.
+		written = strings.Join(lines[max(0, line-2):line], " ")
 	}
 	fix := d.format.syntaxFix
 	switch {
+	case bytes.HasPrefix(d.text, []byte("```")):
+		fix = "remove the Markdown fence around the Charter"
 	case strings.ContainsAny(written, curlyQuotes):
-		fix = "retype the line's curly quotes as straight ones"
+		fix = "retype the curly quotes there as straight ones"
 	case strings.ContainsFunc(written, func(r rune) bool { return r != '\t' && isUnprintable(r) }):
-		fix = "retype the line: it holds an invisible character, such as a no-break space"
+		fix = "retype the line and the one before: there is an invisible character, such as a no-break space"
 	}
 	// Parsers quote the character at fault as it is.
 	problem = strings.Map(func(r rune) rune {

@@ -171,6 +171,10 @@ func TestBadYAMLAndJSONNameCauseAndFix(t *testing.T) {
 	bomb := "packages: &a [" + strings.Repeat("x", MaxBytes/2) + "]\nhost: {command: *a}\nide: {agents: *a}\ncohort: {task_board: *a}\ncapabilities: *a"
 	for content, want := range map[string]string{
 		"network:\n  rule:\n  - hostnme: a.test":       `ci.yaml:3: unknown key "network.rule[0].hostnme" | did you mean "hostname"?`,
+		"policy_default:\nhost: {}":                    `:1: policy_default cannot be ""`,
+		"cel:\n- expr: 'true'\n  verdict:":             ":3: cel[0].verdict cannot be",
+		"policy_default:\u00a0deny\nhost: {}":          "invisible character",
+		"```yaml\nhost: {}\n```":                       "Markdown fence",
 		"netwrk:":                                      `did you mean "network"?`,
 		"policy:\n- tool: shell\n\n  verdict: dney":    `:4: policy[0].verdict cannot be "dney" | did you mean "deny"?`,
 		"host:\n\tname: a":                             ":2: not valid YAML: found character that cannot start any token | indent with spaces",
@@ -196,11 +200,11 @@ func TestBadYAMLAndJSONNameCauseAndFix(t *testing.T) {
 		}
 	}
 	for content, want := range map[string]string{
-		"{\n\"network\": {\n\"defualt\": null}}":  `ci.json:3: unknown key "network.defualt" | did you mean "default"?`,
+		"{\n\"network\": {\n\"defaut\": null}}":   `ci.json:3: unknown key "network.defaut" | did you mean "default"?`,
 		"{\"policy\": [\n{\"tool\": \"shell\"}]}": ":2: policy[0].verdict is missing",
 		"{\"policy\": [],\n\"policy\": null}":     ":2: policy is set twice",
 		"{\"host\": {},\n}":                       ":2: not valid JSON",
-		"{\n“host”: {}}":                          ":2: not valid JSON: invalid character 'â' looking for beginning of object key string | retype the line's curly quotes",
+		"{\n“host”: {}}":                          ":2: not valid JSON: invalid character 'â' looking for beginning of object key string | retype the curly quotes",
 		"{} {}":                                   "not valid JSON",
 		"":                                        "not valid JSON",
 		"null":                                    "a Charter must be a table",

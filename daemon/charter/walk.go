@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -117,6 +118,10 @@ func (d *document) item(list spot, line int) (spot, error) {
 func (d *document) null(at spot) error {
 	if at.place == "" || strings.HasSuffix(at.place, "]") {
 		return d.wrongKind(at)
+	}
+	// These default to their laxest, so a blank that a template left must not pass for a choice.
+	if slices.Contains([]string{"policy_default", "network.default", "approval.by", "isolation.minimum", "cel.verdict"}, at.header()) {
+		return d.scalar(at, text, "")
 	}
 	d.remarks = append(d.remarks, api.Finding{
 		Severity: api.SeverityWarn, Field: at.place, Line: at.line,
