@@ -11,6 +11,7 @@ type VersionInfo struct {
 // DoctorRequest checks the host, and a Charter if one is given.
 type DoctorRequest struct {
 	Charter *CharterFile `json:"charter,omitempty"`
+	Env     []string     `json:"env,omitempty"` // for the Charter's references
 }
 
 // CheckStatus is the result of one check.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -18,9 +19,9 @@ func doctorVerb() *cli.Command {
 			if charterErr != nil {
 				charter = nil
 			}
-			readiness, err := v.daemon.Doctor(v.ctx, api.DoctorRequest{Charter: charter})
+			readiness, err := v.daemon.Doctor(v.ctx, api.DoctorRequest{Charter: charter, Env: os.Environ()})
 			addFailure(&readiness, "daemon", err)
-			addFailure(&readiness, "charter", charterErr)
+			addFailure(&readiness, "policy", charterErr)
 			if err := show(v, readiness, nil, v.stdout.Readiness); err != nil || readiness.Ready {
 				return err
 			}

@@ -26,6 +26,9 @@ type Config struct {
 	Network Network
 	Host    cgroup.Limits // on all sandboxes together
 
+	CeilingSeccomp   []byte   // the ceiling's host.seccomp, compiled
+	AppArmorProfiles []string // those that a Charter may name
+
 	IdleTimeout     time.Duration // after which a task sleeps
 	Retention       time.Duration // of discarded work
 	ApprovalTimeout time.Duration // after which an open question expires

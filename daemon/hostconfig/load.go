@@ -14,7 +14,6 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/charter"
 	"github.com/runeward/runeward/daemon/identity"
 )
@@ -36,6 +35,7 @@ type file struct {
 		Idle            duration `toml:"idle"`
 		ApprovalTimeout duration `toml:"approval_timeout"`
 		Runtimes        []string `toml:"runtimes"`
+		AppArmor        []string `toml:"apparmor_profiles"`
 	} `toml:"sandbox"`
 	Network networkKeys `toml:"network"`
 }
@@ -118,7 +118,7 @@ func (f *file) check() error {
 func (f *file) applyTo(config *Config) error {
 	config.Holes, config.Host.Memory = f.Holes, f.Sandbox.Memory.bytes
 	config.Retention, config.IdleTimeout = f.Retention.Discards.value, f.Sandbox.Idle.value
-	config.ApprovalTimeout = f.Sandbox.ApprovalTimeout.value
+	config.ApprovalTimeout, config.AppArmorProfiles = f.Sandbox.ApprovalTimeout.value, f.Sandbox.AppArmor
 	return errors.Join(f.applyAllowances(config), f.applyAuditors(config), f.applyCeiling(config), f.Network.applyTo(config))
 }
 
@@ -167,24 +167,6 @@ func findID(kind, name string, lookUp func(string) (uint32, error)) (uint32, err
 		return 0, fmt.Errorf("cannot find the %s %q; correct the name, or give its numeric id", kind, name)
 	}
 	return id, nil
-}
-
-func (f *file) applyCeiling(config *Config) error {
-	if f.Ceiling == "" {
-		return nil
-	}
-	path := config.beside(f.Ceiling)
-	content, err := readProtected(path, charter.MaxBytes)
-	if err == nil {
-		config.Ceiling, err = charter.Parse(api.CharterFile{Name: "ceiling", Path: path, Content: content})
-	}
-	if err != nil {
-		return fmt.Errorf("ceiling: %w", err)
-	}
-	if len(config.Ceiling.Env)+len(config.Ceiling.Credentials) > 0 {
-		return fmt.Errorf("ceiling: %s has [[env]] or [[credential]], but a ceiling only narrows; move them to a user's Charter", path)
-	}
-	return nil
 }
 
 // beside resolves a path that the settings name.

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -9,6 +8,8 @@ import (
 	"github.com/elastic/go-seccomp-bpf/arch"
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/daemon/sandbox/profile"
 )
 
 // Programs fall back when a call is missing, and often fail when it is forbidden.
@@ -37,6 +38,15 @@ var refusedCalls = []seccomp.SyscallGroup{
 	refuseIf("socketpair", asUnsupported, seccomp.NotEqual, unix.AF_UNIX),
 }
 
+const newNamespaces = unix.CLONE_NEWNS | unix.CLONE_NEWCGROUP | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWPID | unix.CLONE_NEWNET
+
+// hardeningCalls are refused besides, for [Walls.Hardened].
+var hardeningCalls = []seccomp.SyscallGroup{
+	{Action: seccomp.ActionErrno, Names: []string{"ptrace", "process_vm_readv", "process_vm_writev", "pidfd_getfd"}},
+	refuseIf("unshare", seccomp.ActionErrno, seccomp.BitsSet, newNamespaces|unix.CLONE_NEWTIME),
+	refuseIf("clone", seccomp.ActionErrno, seccomp.BitsSet, newNamespaces),
+}
+
 // refuseIf refuses a call whose first argument passes the test against every value.
 func refuseIf(call string, action seccomp.Action, test seccomp.Operation, values ...uint64) seccomp.SyscallGroup {
 	rule := seccomp.NameWithConditions{Name: call}
@@ -47,7 +57,7 @@ func refuseIf(call string, action seccomp.Action, test seccomp.Operation, values
 }
 
 // compileFilter returns the filter in the kernel's format.
-func compileFilter() ([]byte, error) {
+func compileFilter(groups []seccomp.SyscallGroup) ([]byte, error) {
 	native, err := arch.GetInfo("")
 	if err != nil {
 		return nil, err
@@ -61,7 +71,7 @@ func compileFilter() ([]byte, error) {
 	}
 	// Each group is a policy of its own, which falls through to the next: the
 	// library does not reload the call number after it has tested an argument.
-	for _, group := range refusedCalls {
+	for _, group := range groups {
 		policy := seccomp.Policy{DefaultAction: seccomp.ActionAllow, Syscalls: []seccomp.SyscallGroup{group}}
 		part, err := policy.Assemble()
 		if err != nil {
@@ -69,9 +79,5 @@ func compileFilter() ([]byte, error) {
 		}
 		program = slices.Concat(program, part[:len(part)-1])
 	}
-	raw, err := bpf.Assemble(append(program, bpf.RetConstant{Val: uint32(seccomp.ActionAllow)}))
-	if err != nil {
-		return nil, fmt.Errorf("compile the seccomp filter: %w", err)
-	}
-	return binary.Append(nil, binary.NativeEndian, raw)
+	return profile.Encode(append(program, bpf.RetConstant{Val: uint32(seccomp.ActionAllow)}))
 }

@@ -14,6 +14,11 @@ import (
 func init() { runtime.LockOSThread() }
 
 func main() {
+	if len(os.Args) > 0 && os.Args[0] == guest.Launcher {
+		const notRun = 126 // as a shell says it
+		fmt.Fprintln(os.Stderr, "runeward:", guest.Launch(os.Args[1:]))
+		os.Exit(notRun)
+	}
 	if err := guest.Main(); err != nil {
 		fmt.Fprintln(os.Stderr, "runeward-init:", err)
 		os.Exit(1)

@@ -16,6 +16,7 @@ import (
 
 type supervisor struct {
 	owner    *osthread.Thread // has the uid of commands
+	opener   *osthread.Thread // likewise
 	profiles [][]byte
 
 	mu      sync.Mutex // held from a fork until its pid is in exits
@@ -42,11 +43,11 @@ func Main() error {
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT,
 		unix.SIGILL, unix.SIGTRAP, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGSTKFLT, unix.SIGSYS)
 
-	owner, err := confine(confinement)
+	owner, opener, err := confine(confinement)
 	if err := errors.Join(err, control.Reply(nil, err)); err != nil {
 		return err
 	}
-	s := &supervisor{owner: owner, profiles: confinement.Profiles, exits: map[int]chan<- unix.WaitStatus{}, spawned: make(chan struct{}, 1)}
+	s := &supervisor{owner: owner, opener: opener, profiles: confinement.Profiles, exits: map[int]chan<- unix.WaitStatus{}, spawned: make(chan struct{}, 1)}
 	go s.reap()
 	_, err = control.Serve(map[string]wire.Handler{CallStart: s.run, CallOpen: s.open, CallNotify: s.notify, CallInspect: wire.Handle(s.inspect)})
 	return err

@@ -28,11 +28,18 @@ const (
 
 // Confinement is what init applies to itself.
 type Confinement struct {
+	// Powers leaves commands a few of root's capabilities, in the sandbox's user namespace.
+	Powers bool
+	// CommandSeccomp is a second filter, for commands and the thread that starts them.
+	CommandSeccomp []byte
+
 	Root     string
 	UID      uint32   // of commands
 	Writable []string // for Landlock; the rest is read-only
 	Landlock bool
 	Seccomp  []byte // struct sock_filter instructions; none if the kernel lacks seccomp
+	Grants   []Grants
+	Profiles [][]byte // filters that [Launcher] adds
 }
 
 // Command is a program to run.

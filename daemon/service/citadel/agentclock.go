@@ -112,5 +112,5 @@ func (k *agentClock) showsLife(share float64) bool {
 
 func (k *agentClock) awaitsAnswer() bool {
 	c := k.citadel
-	return len(c.service.Approvals.List(func(question api.Approval) bool { return question.Task == c.id && isOfTheNetwork(question) })) > 0
+	return len(c.service.Approvals.List(func(question api.Approval) bool { return question.Task == c.id && isOfARunningCommand(question) })) > 0
 }

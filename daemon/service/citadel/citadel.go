@@ -1,6 +1,7 @@
 package citadel
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"slices"
@@ -24,6 +25,7 @@ type citadel struct {
 	service *Service
 	account *account
 	id      string
+	untried bool // it was made with what only its sandbox can show to work
 
 	// These change under mu, and can be read without it.
 	stored  atomic.Pointer[store.Task] // never modified in place
@@ -33,10 +35,14 @@ type citadel struct {
 
 	issuer atomic.Pointer[authority.Authority] // set once
 	ports  ports
+	probed atomic.Pointer[[]string] // capabilities
 
 	engaged atomic.Bool                // an agent has claimed the task
 	agent   atomic.Pointer[engagement] // while its command runs
 	turn    atomic.Pointer[turn]
+
+	regime atomic.Pointer[regime] // nil until its Charters are first read
+	cuts   atomic.Int32           // of steps
 
 	fetched fetched
 	calls   callCounts
@@ -48,9 +54,11 @@ type citadel struct {
 	rooms    []*room // every sandbox, the resident one included
 	idle     *time.Timer
 	idleAt   time.Time
+	// idleAfter is what the latest command's Charters make of the host's timeout.
+	idleAfter time.Duration
 	// pinned keeps the copy exposed for an owner who has asked for its path.
 	pinned bool
-	// touched says that the owner may have written through the exposed copy.
+	// touched says that the copy may have strays.
 	touched      bool
 	nextAdoption time.Time
 	unconfined   int // commands that run without the sandbox
@@ -110,6 +118,12 @@ func (c *citadel) event(caller Caller, tool, action string, meta ...string) chro
 	entry := callerEvent(caller, tool, action, meta...)
 	entry.Owner, entry.Task = c.account.uid, c.id
 	entry.Secrets = c.fetched.secrets()
+	if regime := c.regime.Load(); regime != nil {
+		entry.Regime = regime.Regime
+	}
+	if tool == "workspace" {
+		addMeta(&entry, "steps", c.record().Copy.Steps.Layer) // what leads from a commit to the steps that it takes
+	}
 	if charter := c.record().Charter; charter != nil {
 		entry.Charter = charter.Name
 	}
@@ -134,7 +148,7 @@ func (c *citadel) update(edit func(*bbolt.Tx, *store.Task) error, events ...chro
 }
 
 func (c *citadel) restartIdleTimer() {
-	timeout := c.service.config.Load().IdleTimeout
+	timeout := cmp.Or(c.idleAfter, c.service.config.Load().IdleTimeout)
 	c.idleAt = time.Now().Add(timeout)
 	if c.idle == nil {
 		c.idle = time.AfterFunc(timeout, c.sleepIfIdle)

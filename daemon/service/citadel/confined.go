@@ -17,29 +17,41 @@ import (
 	"github.com/runeward/runeward/internal/failpoint"
 )
 
+// enter readies a sandbox. Unless it fails, the caller must finish the log and leave the room. It needs c.mu.
+func (e *execution) enter() (r *room, finishLog func() []api.Connection, err error) {
+	c := e.citadel
+	if err := c.adoptStrays(e.caller); err != nil {
+		return nil, nil, err
+	}
+	if err := c.remask(e.caller); err != nil {
+		return nil, nil, err
+	}
+	e.reclaimMemory()
+	if r, err = c.enterRoom(e.caller, e.layout); err != nil {
+		return nil, nil, err
+	}
+	if c.running.Load() == 0 {
+		e.Approvals.Reset(c.id)
+	}
+	finishLog = r.gate.watch(e.terms)
+	if err = c.bridgeLocal(e.caller, r, e.terms.policy.LocalPorts(e.agent.grant(c.grants(e.terms)))); err == nil {
+		err = e.settleIn(r)
+	}
+	if err != nil {
+		finishLog()
+		c.leaveRoom(r)
+	}
+	return r, finishLog, err
+}
+
 // runConfined needs c.mu, and gives it up while the command runs.
 func (e *execution) runConfined() (result api.ExecResult, err error) {
 	c := e.citadel
-	if err := c.adoptStrays(e.caller); err != nil {
-		return result, err
-	}
-	if err := c.remask(e.caller); err != nil {
-		return result, err
-	}
-	e.reclaimMemory()
-	r, err := c.enterRoom(e.caller, e.layout)
+	r, finishLog, err := e.enter()
 	if err != nil {
 		return result, err
 	}
 	defer c.leaveRoom(r)
-	if c.running.Load() == 0 {
-		e.Approvals.Reset(c.id)
-	}
-	finishLog := r.gate.watch(e.terms)
-	if err := c.bridgeLocal(e.caller, r, e.terms.policy.LocalPorts(e.agent.grant(c.grants(e.terms)))); err != nil {
-		finishLog()
-		return result, err
-	}
 	finishWitness := e.witness(r)
 	c.whileRunning(func() {
 		defer e.followQuestions(isOfARunningCommand)()
@@ -99,13 +111,17 @@ func (e *execution) suggestExposing(result *api.ExecResult) {
 func (e *execution) supervise(r *room) (result api.ExecResult, err error) {
 	c, workdir := e.citadel, e.citadel.record().Workdir
 	env := e.terms.provisions.environment(slices.Concat(trustEnv(), e.layout.plan.Env), e.request.Holes.PassEnv)
+	argv, err := e.fitToImage(r.sandbox, env)
+	if err != nil {
+		return result, err
+	}
 	warden, err := e.newWarden(r.sandbox)
 	if err != nil {
 		return result, err
 	}
 	defer warden.close()
 	request := guest.Command{
-		Argv: e.request.Argv, Env: append(env, "RUNEWARD_TASK="+c.id),
+		Argv: argv, Env: append(env, "RUNEWARD_TASK="+c.id),
 		Dirs:  []string{filepath.Join(workdir, e.subdirectory()), workdir},
 		Umask: e.request.Umask & 0o777, Stdio: e.request.Stdio, LargestFile: uint64(warden.growth.largest),
 	}
@@ -114,12 +130,19 @@ func (e *execution) supervise(r *room) (result api.ExecResult, err error) {
 	if err != nil {
 		return result, err
 	}
+	recording, err := e.beginRecording()
+	if err != nil {
+		return result, err
+	}
+	defer recording.finish()
 	command, streams, err := r.sandbox.Run(request, e.observer, judge)
 	if err != nil {
 		return result, err
 	}
 	failpoint.Hit("command-started")
-	if e.attachment.Started(api.Started{Task: c.describe()}, streams) != nil {
+	if streams, err = recording.interpose(streams); err != nil {
+		e.halt(api.AsError(errUnrecorded("the terminal was closed", err)))
+	} else if e.attachment.Started(api.Started{Task: c.describe(), Recorded: recording != nil}, streams) != nil {
 		command.Abort()
 	}
 	wire.CloseFiles(streams)

@@ -7,7 +7,6 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/runeward/runeward/client/api"
-	"github.com/runeward/runeward/daemon/charter"
 	"github.com/runeward/runeward/daemon/sandbox/network"
 	"github.com/runeward/runeward/daemon/store"
 )
@@ -44,7 +43,7 @@ func (s *Service) Isolation(caller Caller, request api.IsolationRequest) (api.Is
 		}
 	}
 	return api.Isolation{
-		Tier: "container", Protections: s.protections, AcceptWeaker: s.Store.AcceptsWeaker(), Ready: s.checkIsolation() == nil,
+		Tier: string(deliveredTier), Protections: s.protections, AcceptWeaker: s.Store.AcceptsWeaker(), Ready: s.checkIsolation() == nil,
 	}, nil
 }
 
@@ -62,20 +61,10 @@ func (s *Service) Doctor(caller Caller, request api.DoctorRequest) (api.Readines
 		return api.Readiness{}, err
 	}
 	host := []api.Check{checkKernel(), checkGroup(caller.User), checkSecurityModule()}
-	checks = slices.Concat(host, checks, network.Probe(), []api.Check{s.Sandboxes.CheckWitness()}, s.checkOwner(caller, a))
+	checks = slices.Concat(host, checks, []api.Check{s.Sandboxes.CheckProcessor()}, network.Probe(), []api.Check{s.Sandboxes.CheckWitness()}, s.checkOwner(caller, a), s.Sinks.Checks())
 	if request.Charter != nil {
-		checks = append(checks, s.checkCharter(caller, *request.Charter))
+		checks = append(checks, s.checkCharter(caller, a, *request.Charter, request.Env)...)
 	}
 	failed := slices.ContainsFunc(checks, func(check api.Check) bool { return check.Status == api.CheckFail })
 	return api.Readiness{Ready: !failed, Checks: checks}, nil
-}
-
-func (s *Service) checkCharter(caller Caller, file api.CharterFile) api.Check {
-	_, err := charter.Parse(file)
-	check := checkOf("policy", file.Path+" is valid", err)
-	if err == nil && !s.trusts(caller.UID, file) {
-		check.Status, check.Message = api.CheckWarn, file.Path+" is valid but not trusted, so it can only narrow the defaults"
-		check.Fix = "read it, then run `runeward trust " + file.Name + "`"
-	}
-	return check
 }

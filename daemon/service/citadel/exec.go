@@ -95,6 +95,12 @@ func (s *Service) admitCommand(caller Caller, request api.ExecRequest, interacti
 func (e *execution) execute() (api.ExecResult, error) {
 	began := time.Now()
 	result, err := e.run()
+	e.recordEnd(result, err, began)
+	e.watchForLoop(result, err)
+	return result, err
+}
+
+func (e *execution) recordEnd(result api.ExecResult, err error, began time.Time) {
 	ended := e.citadel.event(e.caller, e.verdict.Tool, e.verdict.Action, "phase", "exit", "reason", result.Stopped, "session", e.verdict.Meta["session"])
 	ended.Args, ended.ExitCode, ended.Duration = e.verdict.Args, result.ExitCode, time.Since(began)
 	if err != nil {
@@ -102,8 +108,6 @@ func (e *execution) execute() (api.ExecResult, error) {
 	}
 	e.Chronicle.Witness(ended)
 	e.Chronicle.FlushSoon()
-	e.watchForLoop(result, err)
-	return result, err
 }
 
 // halt kills the command, for a reason that its report gives, or else quietly. The first call counts.
@@ -186,6 +190,7 @@ func (e *execution) run() (result api.ExecResult, err error) {
 		result, err = e.runUnconfined()
 	} else {
 		result, err = e.runConfined()
+		c.handBack(e.caller)
 	}
 	c.restartIdleTimer()
 	result.Task = c.describe()
@@ -217,6 +222,7 @@ func (c *citadel) whileRunning(command func()) {
 	command()
 	c.mu.Lock()
 	c.running.Add(-1)
+	c.touched = c.touched || c.isImageRoot()
 }
 
 func (e *execution) runUnconfined() (result api.ExecResult, err error) {
@@ -227,6 +233,9 @@ func (e *execution) runUnconfined() (result api.ExecResult, err error) {
 	where := api.Unconfined{Task: c.describe(), Dir: c.disk.Path()}
 	if dir := filepath.Join(where.Dir, e.subdirectory()); c.disk.HasDir(e.subdirectory()) {
 		where.Dir = dir
+	}
+	if e.isRecorded() {
+		e.caller.notice("outside the sandbox, the terminal is not recorded")
 	}
 	c.unconfined++
 	c.whileRunning(func() { result.ExitCode, err = e.attachment.RunUnconfined(e.stopping, where) })

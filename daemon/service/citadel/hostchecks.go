@@ -22,10 +22,14 @@ func warning(name, message, fix string) api.Check {
 	return api.Check{Name: name, Status: api.CheckWarn, Message: message, Fix: fix}
 }
 
-func checkKernel() api.Check {
+func kernelRelease() string {
 	var system unix.Utsname
 	_ = unix.Uname(&system)
-	release := unix.ByteSliceToString(system.Release[:])
+	return unix.ByteSliceToString(system.Release[:])
+}
+
+func checkKernel() api.Check {
+	release := kernelRelease()
 	var major, minor int
 	_, _ = fmt.Sscanf(release, "%d.%d", &major, &minor)
 	if major < 6 || major == 6 && minor < 1 {
@@ -88,7 +92,7 @@ func (s *Service) checkOwner(caller Caller, a *account) []api.Check {
 	a.layers.RLock()
 	err = s.Layout.Probe(s.mountHost(), owner)
 	a.layers.RUnlock()
-	state := checkOf("state directory", s.StateDir+" can hold copies", err)
+	state := checkOf("state", s.StateDir+" can hold copies", err)
 	if space, _ := s.Layout.Space(); err == nil && space.Type == unix.TMPFS_MAGIC {
 		state = warning(state.Name, s.StateDir+" is in memory, and will not outlast a reboot", "")
 	}

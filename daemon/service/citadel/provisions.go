@@ -79,11 +79,7 @@ func (c *citadel) provide(caller Caller, rules *policy.Policy, view hostview.Req
 		}
 	}
 	for _, each := range trusted {
-		request := source.Request{
-			Env: view.Env, Home: home, Dir: charterDir(each.Path), Folder: view.Folder,
-			Distrusted:    slices.Concat(view.Private, view.Projects, view.Holes.AllowWrite),
-			AllowInstance: c.service.config.Load().Network.AllowLinkLocal,
-		}
+		request := c.service.sourceRequest(each, view, home)
 		values, err := c.fetch(caller, p, each, request)
 		if err != nil {
 			failure := *api.AsError(err)
@@ -98,6 +94,24 @@ func (c *citadel) provide(caller Caller, rules *policy.Policy, view hostview.Req
 	}
 	c.fetched.known.Store(&p.values)
 	return p, nil
+}
+
+func (s *Service) sourceRequest(from *charter.Charter, view hostview.Request, home string) source.Request {
+	return source.Request{
+		Env: view.Env, Home: home, Dir: charterDir(from.Path), Folder: view.Folder,
+		Distrusted:    slices.Concat(view.Private, view.Projects, view.Holes.AllowWrite),
+		AllowInstance: s.config.Load().Network.AllowLinkLocal,
+	}
+}
+
+func referencesOf(from *charter.Charter) (references []string) {
+	for _, variable := range from.Env {
+		references = append(references, referenceOf(variable))
+	}
+	for _, credential := range from.Credentials {
+		references = append(references, credential.Source)
+	}
+	return references
 }
 
 func namesProxy(variable string) bool {
@@ -206,19 +220,12 @@ func (p *provisions) warnOfFilesInFolder(from *charter.Charter, request source.R
 // fetch resolves a Charter's references with the caller's rights. Each is fetched
 // once, except that env:// follows a caller who has the variable.
 func (c *citadel) fetch(caller Caller, p *provisions, from *charter.Charter, request source.Request) (map[string]string, error) {
-	var references []string
-	for _, variable := range from.Env {
-		references = append(references, referenceOf(variable))
-	}
-	for _, credential := range from.Credentials {
-		references = append(references, credential.Source)
-	}
 	cache := &c.fetched
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
 	values := map[string]string{}
 	var due []string
-	for _, reference := range references {
+	for _, reference := range referencesOf(from) {
 		value, cached := cache.values[fetchKey{request.Dir, reference}]
 		if cached && !changedSince(reference, value, request.Env) {
 			values[reference] = value

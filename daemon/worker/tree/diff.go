@@ -73,6 +73,9 @@ func (p Pair) Each(visit func(Pair) error) error {
 func (p Pair) Child(name string) (Pair, error) {
 	before, errBefore := p.Old.Child(name)
 	after, errAfter := p.New.Child(name)
+	if before == nil && after.isMountPoint(0) {
+		after = nil
+	}
 	return Pair{Join(p.Path, name), before, after}, errors.Join(errBefore, errAfter)
 }
 

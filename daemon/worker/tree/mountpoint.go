@@ -1,0 +1,21 @@
+package tree
+
+import "golang.org/x/sys/unix"
+
+// maxPointDepth bounds the search through directories that a command may have nested.
+const maxPointDepth = 16
+
+// isMountPoint reports whether n only holds the place of a Charter's file: it is
+// a socket with no permissions, or a directory with nothing else in it.
+func (n *Node) isMountPoint(depth int) bool {
+	if !n.IsDir() || !n.InUpper() || depth == maxPointDepth {
+		return n != nil && n.Stat.Mode == unix.S_IFSOCK
+	}
+	names, _ := n.Names() // whoever looks inside reports the error
+	for _, name := range names {
+		if child, _ := n.Child(name); !child.isMountPoint(depth + 1) {
+			return false
+		}
+	}
+	return len(names) > 0
+}
