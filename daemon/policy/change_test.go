@@ -220,7 +220,7 @@ func TestPathPatterns(t *testing.T) {
 }
 
 func TestTooMuchWorkIsDenied(t *testing.T) {
-	heavy := layer(t, false, `change = [{verdict = "deny", paths = [`+strings.Repeat(`"*a*",`, 30_000)+`]}]`)
+	heavy := layer(t, false, strings.Repeat("[[change]]\nverdict = 'deny'\npaths = ["+strings.Repeat(`"*a*",`, 1000)+"]\n", 30))
 	facts := api.Facts{List: deletions(10_000, api.Fact{Path: strings.Repeat("b/", 100)})}
 	if got := outcome(changesUnder(t, charter.Balanced, heavy).Judge(facts, Remembered{})); got != "deny policy-error" {
 		t.Errorf("got %q", got)

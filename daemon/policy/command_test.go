@@ -75,7 +75,7 @@ func TestAllowListJudgesAScriptByItsCommands(t *testing.T) {
 	} {
 		p := New(layer(t, true, content))
 		wantVerdicts(t, p, Allow, "go¦test", "env¦A=b¦go¦test", "sh¦-c¦set -e; cd x && export A=b && go vet || exit 1")
-		wantVerdicts(t, p, Deny, "ls", "true", "sh", "sh¦x.sh", "sh¦-c¦>file", "sh¦-c¦go vet; ls", "sh¦-c¦go $(ls)",
+		wantVerdicts(t, p, Deny, "ls", "true", "sh", "sh¦x.sh", "sh¦-c¦>file", "sh¦-c¦: >file", "sh¦-c¦go vet; ls", "sh¦-c¦go $(ls)",
 			"sh¦-c¦$X", "./sh¦-c¦cd x; go vet", "sh¦-c¦go vet | sh")
 	}
 	noBash := "[[policy]]\ntool = 'shell'\nmatch_argv = 'bash'\nverdict = 'deny'\n"

@@ -65,6 +65,10 @@ func commandsOf(argv []string) ([]command, error) {
 	}
 	var c collector
 	err := c.addCommand(argv, "", 0)
+	// A script that only steers can still write files, by redirection.
+	if len(c.commands) > 0 && !slices.ContainsFunc(c.commands, func(c command) bool { return !c.incidental }) {
+		c.commands[0].incidental = false
+	}
 	return c.commands, err
 }
 

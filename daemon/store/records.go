@@ -8,6 +8,7 @@ import (
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/identity"
 	"github.com/runeward/runeward/daemon/image"
+	"github.com/runeward/runeward/daemon/worker/engine"
 	"github.com/runeward/runeward/daemon/worker/files"
 )
 
@@ -33,6 +34,10 @@ type Task struct {
 	Charter *api.CharterFile
 	Trusted bool         // the Charter, when the task was made
 	Image   *image.Image // nil for the host view
+	Root    Root
+	RunAs   *identity.User // inside a user namespace; set whenever Root is
+	// Policies are its Charters' bundles, and its own Charter's rego.file, as they were read.
+	Policies map[string]engine.Pulled
 
 	Copy        files.Copy
 	Commits     int          // made so far, undone ones included

@@ -40,6 +40,9 @@ func (s *Service) Create(caller Caller, request api.NewRequest) (api.NewResult, 
 		})
 	}
 	c, skipped, err := s.create(caller, a, request)
+	if err == nil && c.untried {
+		err = s.try(caller, c, request.Env)
+	}
 	if suggesting.Wait(); err != nil {
 		return api.NewResult{}, err
 	}
@@ -47,12 +50,14 @@ func (s *Service) Create(caller Caller, request api.NewRequest) (api.NewResult, 
 	return api.NewResult{Task: task, Skipped: skipped, Suggestions: suggestions}, err
 }
 
-// present exposes a new task's copy, and describes it.
+// present describes a new task, and exposes its copy if that is of a folder.
 func (c *citadel) present(caller Caller) (api.Task, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.expose(caller); err != nil {
-		return api.Task{}, err
+	if c.record().Folder.Path != "" {
+		if err := c.expose(caller); err != nil {
+			return api.Task{}, err
+		}
 	}
 	c.announceVeil(caller)
 	task := c.describe()
@@ -65,6 +70,9 @@ func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*ci
 		return nil, nil, err
 	}
 	view := s.viewRequest(a, request.Folder, request.Env, api.Holes{})
+	if s.namesImage(request.Charter) {
+		view.Image = &hostview.Image{} // which spares planning a view of the host
+	}
 	var plan hostview.Plan
 	if err := s.ask(caller, a, hostview.CallPlan, view, &plan); err != nil {
 		return nil, nil, err
@@ -74,11 +82,21 @@ func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*ci
 		return nil, nil, err
 	}
 	c := s.newCitadel(a, record)
-	rules, err := s.policyFor(c, plan)
+	rules, err := s.policyFor(caller, c, plan, request.Env)
 	if err != nil {
 		return nil, nil, err
 	}
-	c.fetched.lenient = request.Lenient
+	record.Policies, c.fetched.lenient = rules.policies, request.Lenient
+	wanted, err := c.planWalls(caller, rules.Policy, view, plan)
+	if err != nil {
+		return nil, nil, err
+	}
+	c.untried = wanted.needsTrial()
+	release, err := c.takeRoot(caller, record, rules, plan, request.Env)
+	defer release()
+	if err != nil {
+		return nil, nil, err
+	}
 	if !request.Lenient {
 		if _, err := c.provide(caller, rules.Policy, view, plan.Home); err != nil {
 			return nil, nil, err
@@ -101,13 +119,31 @@ func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*ci
 	}
 	err = s.enrol(c, request, func(tx *bbolt.Tx, next *store.Task) error {
 		return adopt(tx, next, source, built)
-	}, c.event(caller, "sandbox", "create", "folder", source.Path))
+	}, c.creation(caller, source.Path))
 	if err != nil {
 		return nil, nil, err
 	}
 	// The user's tools are slow to say where their registries are, so ask ahead.
-	s.background.Go(func() { s.registries(c, caller, view) })
+	if record.Image == nil {
+		s.background.Go(func() { s.registries(c, caller, view) })
+	}
 	return c, built.Skipped, nil
+}
+
+// namesImage is only a guess: the Charter is checked later, and another can name one too.
+func (s *Service) namesImage(file *api.CharterFile) bool {
+	if file == nil {
+		return false
+	}
+	layer, err := s.charters.Parse(*file)
+	return err == nil && layer.Charter.Host.OwnImage() != ""
+}
+
+func (c *citadel) creation(caller Caller, folder string, meta ...string) chronicle.Entry {
+	if from := c.record().Image; from != nil {
+		meta = append(meta, "image", from.Reference, "image_digest", from.Digest)
+	}
+	return c.event(caller, "sandbox", "create", append(meta, "isolation", string(deliveredTier), "folder", folder)...)
 }
 
 // makeHome needs account.layers.
@@ -127,6 +163,7 @@ func (s *Service) enrol(c *citadel, request api.NewRequest, complete func(*bbolt
 	if err := s.admit(a, request); err != nil {
 		return err
 	}
+	c.regime.Load().name(&event)
 	if err := c.update(complete, event); err != nil {
 		return err
 	}
@@ -242,17 +279,7 @@ func (s *Service) seedFolder(record *store.Task, copyFrom, home string) (string,
 		return "", api.Errorf(api.KindPolicy, "%s would copy %s into the sandbox, and is not trusted", record.Charter.Path, copyFrom).
 			WithFix("read it, then run `runeward trust %s`", record.Charter.Name)
 	}
-	if rest, ok := strings.CutPrefix(copyFrom, "~/"); ok {
-		copyFrom = filepath.Join(home, rest)
-	}
-	if !filepath.IsAbs(copyFrom) {
-		dir := filepath.Dir(record.Charter.Path)
-		if record.Charter.InProject {
-			dir = filepath.Dir(dir)
-		}
-		copyFrom = filepath.Join(dir, copyFrom)
-	}
-	copyFrom = filepath.Clean(copyFrom)
+	copyFrom = charter.Locate(*record.Charter, copyFrom, home)
 	return copyFrom, s.checkFolder(copyFrom)
 }
 

@@ -44,14 +44,18 @@ func (s *Service) fork(caller Caller, source *citadel, request api.ForkRequest) 
 		return nil, nil, err
 	}
 	var plan hostview.Plan
-	if err := s.ask(caller, a, hostview.CallPlan, s.viewRequest(a, from.Folder.Path, request.Env, api.Holes{}), &plan); err != nil {
+	if err := s.ask(caller, a, hostview.CallPlan, source.inImage(s.viewRequest(a, from.Folder.Path, request.Env, api.Holes{})), &plan); err != nil {
 		return nil, nil, err
 	}
 	c := s.newCitadel(a, &store.Task{
 		ID: s.unusedID(), Name: request.Name, User: caller.User, Created: time.Now(), Cohort: from.Cohort,
 		Folder: from.Folder, Workdir: from.Workdir, Charter: from.Charter, Trusted: from.Trusted, Marked: from.Marked,
+		Policies: from.Policies, Image: from.Image, Root: from.Root, RunAs: from.RunAs,
 	})
-	event := c.event(caller, "sandbox", "create", "folder", from.Folder.Path, "fork_of", source.id)
+	if _, err := s.policyFor(caller, c, plan, request.Env); err != nil { // for its first event to name
+		return nil, nil, err
+	}
+	event := c.creation(caller, from.Folder.Path, "fork_of", source.id)
 	if request.Step != nil {
 		event.Meta["step"] = strconv.Itoa(*request.Step)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/runeward/runeward/daemon/hostname"
 	"github.com/runeward/runeward/daemon/policy"
 	"github.com/runeward/runeward/daemon/store"
+	"github.com/runeward/runeward/daemon/worker/engine"
 	"github.com/runeward/runeward/daemon/worker/hostview"
 	"github.com/runeward/runeward/daemon/workspace"
 	"github.com/runeward/runeward/internal/lexical"
@@ -28,28 +29,45 @@ const maxRules = 1024
 type governance struct {
 	*policy.Policy
 	readOnly bool
+	regime   *regime
+	// policies are the programs from outside the Charters, for the task's record.
+	policies map[string]engine.Pulled
 }
 
 // policyFor reads the task's Charter and those of its real folder. One that
 // cannot be read stops everything: it never means "no policy".
-func (s *Service) policyFor(c *citadel, plan hostview.Plan) (governance, error) {
-	layers, err := s.layers(c.account, c.record(), plan.TaskCharters)
+func (s *Service) policyFor(caller Caller, c *citadel, plan hostview.Plan, env []string) (governance, error) {
+	unmatched, err := unmatchedVerdict(env)
 	if err != nil {
 		return governance{}, err
 	}
+	layers, err := s.layers(caller, c.account, c.record(), plan.TaskCharters)
+	if err != nil {
+		return governance{}, err
+	}
+	engines := engineLoader{citadel: c, caller: caller, plan: plan, env: env}
+	if err := engines.attach(layers); err != nil {
+		return governance{}, err
+	}
+	rules := policy.New(layers...).In(c.record().Workdir).WithDefault(unmatched)
 	readOnly := slices.ContainsFunc(layers, func(layer policy.Layer) bool { return layer.Charter.Host.ReadOnly })
-	return governance{Policy: policy.New(layers...), readOnly: readOnly}, nil
+	return governance{Policy: rules, readOnly: readOnly, regime: c.comeUnder(layers), policies: engines.kept}, nil
 }
 
-// layers parses the ceiling, a task's own Charter and those of its folder.
-func (s *Service) layers(a *account, record *store.Task, ofFolder []api.CharterFile) (layers []policy.Layer, err error) {
+// layers parses the ceiling, a task's own Charter and those of its folder. Their
+// engines are not attached, so they serve for all but judging actions.
+func (s *Service) layers(caller Caller, a *account, record *store.Task, ofFolder []api.CharterFile) (layers []policy.Layer, err error) {
 	add := func(file api.CharterFile, trusted bool) error {
-		parsed, err := charter.Parse(file)
-		layers = append(layers, policy.Layer{Charter: parsed, Trusted: trusted || s.trusts(a.uid, file)})
+		if err := s.admitSigned(caller, file); err != nil {
+			return err
+		}
+		layer, err := s.charters.Parse(file)
+		layer.Trusted = trusted || s.trusts(a.uid, file)
+		layers = append(layers, layer)
 		return err
 	}
 	if ceiling := s.config.Load().Ceiling; ceiling != nil {
-		layers = []policy.Layer{{Charter: ceiling, Ceiling: true}}
+		layers = []policy.Layer{s.charters.Ceiling(ceiling)}
 	}
 	if record.Charter != nil {
 		if err := add(*record.Charter, record.Trusted); err != nil {

@@ -58,7 +58,7 @@ func (s *Service) readLayers(caller Caller, a *account, record *store.Task) ([]p
 			return nil, err
 		}
 	}
-	return s.layers(a, record, ofFolder)
+	return s.layers(caller, a, record, ofFolder)
 }
 
 // needsKinds reports whether [api.Fact.KindTracked] matters.

@@ -20,8 +20,10 @@ import (
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/chronicle"
+	"github.com/runeward/runeward/daemon/chronicle/sink"
 	"github.com/runeward/runeward/daemon/hostconfig"
 	"github.com/runeward/runeward/daemon/identity"
+	"github.com/runeward/runeward/daemon/policy"
 	"github.com/runeward/runeward/daemon/sandbox"
 	"github.com/runeward/runeward/daemon/sandbox/cgroup"
 	"github.com/runeward/runeward/daemon/secret"
@@ -38,10 +40,12 @@ type Parts struct {
 	Socket    string
 	Store     *store.Store
 	Chronicle *chronicle.Chronicle
+	Sinks     *sink.Set
 	Layout    *workspace.Layout
 	Sandboxes *sandbox.Manager
 	Workers   *worker.Pool
 	SecretKey *secret.Key
+	Signer    []byte // the public key by which every Charter must be signed, if any
 }
 
 // Service is safe for concurrent use.
@@ -52,6 +56,7 @@ type Service struct {
 	config      atomic.Pointer[hostconfig.Config]
 	protections []api.Check
 	started     time.Time
+	charters    policy.Cache
 
 	// stopping ends when the daemon is told to stop; background counts what must finish first.
 	stopping   context.Context
@@ -71,6 +76,8 @@ type Service struct {
 type Caller struct {
 	identity.User
 	RequestID string
+	// Signer is the public key by which the caller wants every Charter signed, if any.
+	Signer []byte
 	// Context ends when the caller hangs up.
 	Context context.Context
 	// Emit sends an event. It must tolerate a caller that has gone.

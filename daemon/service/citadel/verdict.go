@@ -38,7 +38,7 @@ func describeHoles(holes api.Holes) (meta []string) {
 // prepare plans the command's view, and gathers the terms that it runs under.
 func (e *execution) prepare() error {
 	c, request := e.citadel, e.request
-	view := e.viewRequest(c.account, c.record().Folder.Path, request.Env, request.Holes)
+	view := c.inImage(e.viewRequest(c.account, c.record().Folder.Path, request.Env, request.Holes))
 	if e.layout.holes = request.Holes; e.agent != nil {
 		view.Tools = append(view.Tools, e.agent.launch.Tools...)
 	}
@@ -47,18 +47,27 @@ func (e *execution) prepare() error {
 	}
 	rules, err := e.policyFor(e.caller, c, e.layout.plan, request.Env)
 	if err == nil {
-		err = c.keepPolicies(rules.policies)
+		err = cmp.Or(c.checkRoot(rules, e.layout.plan), c.keepPolicies(rules.policies))
 	}
 	if err != nil {
 		return err
 	}
 	e.layout.readOnly, e.layout.binaries = rules.readOnly, rules.Binaries()
 	e.layout.judgesExecs = rules.JudgesExecs()
+	if e.layout.walls, err = c.planWalls(e.caller, rules.Policy, view, e.layout.plan); err != nil {
+		refused := c.event(e.caller, "sandbox", "refuse", "reason", api.AsError(err).Cause)
+		refused.Args, refused.Verdict = request.Argv, string(policy.Deny)
+		e.Chronicle.Witness(refused)
+		return err
+	}
+	e.layout.powers = c.isImageRoot() && !e.layout.walls.Hardened
 	e.layout.adapters = e.Layout.HasAdapters(c.account.uid)
 	e.terms = &terms{caller: e.caller, policy: rules.Policy, registries: sync.OnceValue(func() []hostview.Registry {
 		return e.registries(c, e.caller, view)
 	})}
-	e.terms.prices = e.prices
+	e.terms.imageRegistries = c.imageRegistries(e.caller)
+	e.terms.prices, e.terms.regime = e.prices, rules.regime
+	rules.regime.announce(e.caller)
 	if e.terms.provisions, err = c.provide(e.caller, rules.Policy, view, e.layout.plan.Home); err == nil && e.agent != nil {
 		e.terms.provisions.addAgent(e.agent.launch)
 	}
@@ -95,6 +104,7 @@ func (e *execution) judge() (chronicle.Entry, error) {
 	record := func(verdict policy.Verdict, more ...string) (chronicle.Entry, error) {
 		event := e.citadel.event(e.caller, tool, action, slices.Concat(meta, more, []string{"rule", decision.Rule})...)
 		event.Args, event.Verdict = e.request.Argv, string(verdict)
+		e.terms.regime.name(&event)
 		return event, e.recordVerdict(event)
 	}
 	if decision.Verdict != policy.Deny {

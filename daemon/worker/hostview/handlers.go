@@ -13,12 +13,14 @@ import (
 func Handlers() map[string]wire.Handler {
 	planner, finder := &planner{}, &registryFinder{timeout: toolTimeout}
 	return map[string]wire.Handler{
-		CallPlan:          wire.Handle(func(_ *wire.Conn, request Request) (Plan, error) { return planner.plan(request) }),
-		CallRegistries:    wire.Handle(func(_ *wire.Conn, request Request) ([]Registry, error) { return finder.find(request), nil }),
-		CallCharters:      wire.Handle(func(_ *wire.Conn, folder string) ([]api.CharterFile, error) { return readTaskCharters(folder) }),
-		CallOpen:          handleOpen,
-		CallSuggest:       wire.Handle(func(_ *wire.Conn, request Request) ([]api.Suggestion, error) { return suggest(request), nil }),
-		CallCheckRevealed: wire.Handle(func(_ *wire.Conn, request Request) (any, error) { return nil, checkRevealed(request) }),
+		CallPlan:            wire.Handle(func(_ *wire.Conn, request Request) (Plan, error) { return planner.plan(request) }),
+		CallRegistries:      wire.Handle(func(_ *wire.Conn, request Request) ([]Registry, error) { return finder.find(request), nil }),
+		CallCharters:        wire.Handle(func(_ *wire.Conn, folder string) ([]api.CharterFile, error) { return readTaskCharters(folder) }),
+		CallReadNamed:       wire.Handle(handleReadNamed),
+		CallImageRegistries: wire.Handle(func(_ *wire.Conn, answered []Question) ([]Registry, error) { return imageRegistries(answered), nil }),
+		CallOpen:            handleOpen,
+		CallSuggest:         wire.Handle(func(_ *wire.Conn, request Request) ([]api.Suggestion, error) { return suggest(request), nil }),
+		CallCheckRevealed:   wire.Handle(func(_ *wire.Conn, request Request) (any, error) { return nil, checkRevealed(request) }),
 	}
 }
 
