@@ -40,10 +40,32 @@ func ProjectCharters(folder string) CharterDir {
 // DefaultCharterPath is the project in cwd, then the user's configuration.
 func DefaultCharterPath(cwd string) CharterPath {
 	path := CharterPath{ProjectCharters(cwd)}
-	if config, err := os.UserConfigDir(); err == nil {
-		path = append(path, CharterDir{Path: filepath.Join(config, "runeward")})
+	if config := configDir(); config != "" {
+		path = append(path, CharterDir{Path: config})
 	}
 	return path
+}
+
+func configDir() string {
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(config, "runeward")
+}
+
+// holdsOther reports whether a file is one of the user's settings, which lie beside their Charters.
+func (d CharterDir) holdsOther(file string) bool {
+	return (file == "agents.toml" || file == "credentials.json") && d.Path == configDir()
+}
+
+// String names the directories.
+func (p CharterPath) String() string {
+	dirs := make([]string, len(p))
+	for i, dir := range p {
+		dirs[i] = dir.Path
+	}
+	return strings.Join(dirs, " or ")
 }
 
 // CheckCharterName refuses a name that would not stay inside its directory.
@@ -55,28 +77,36 @@ func CheckCharterName(name string) error {
 	return nil
 }
 
-// Find reads the Charter of that name with the caller's rights.
+// Find reads the Charter of that name, and its signature, with the caller's rights.
+// If the file is there but unusable, the result has its path.
 func (p CharterPath) Find(name string) (api.CharterFile, error) {
 	if err := CheckCharterName(name); err != nil {
 		return api.CharterFile{}, err
 	}
-	var searched []string
 	for _, dir := range p {
-		searched = append(searched, dir.Path)
 		for _, extension := range charterExtensions {
+			if dir.holdsOther(name + extension) {
+				continue
+			}
 			path := filepath.Join(dir.Path, name+extension)
-			content, err := readCharter(path)
+			content, err := ReadPolicyFile(path)
+			found := api.CharterFile{Name: name, Path: path, InProject: dir.InProject}
 			if err == nil {
-				return api.CharterFile{Name: name, Path: path, Content: content, InProject: dir.InProject}, nil
+				// Where a signature is required, an unusable one is refused as a missing one is.
+				if signature, err := ReadPolicyFile(path + api.SignatureSuffix); err == nil && len(signature) <= api.MaxSignatureSize {
+					found.Signature = signature
+				}
+				found.Content = content
+				return found, nil
 			}
 			// A file that is there but unusable must not give way to a laxer one further on.
 			if _, statErr := os.Lstat(path); !isAbsent(statErr) {
-				return api.CharterFile{}, api.Errorf(api.KindRequest, "cannot read Charter %s: %v", name, err).
+				return found, api.Errorf(api.KindRequest, "cannot read Charter %s: %v", name, err).
 					WithFix("make %s a readable file of at most 1 MiB", path)
 			}
 		}
 	}
-	missing := api.Errorf(api.KindNotFound, "no Charter %s in %s", name, strings.Join(searched, " or "))
+	missing := api.Errorf(api.KindNotFound, "no Charter %s in %s", name, p)
 	if names := p.Names(); len(names) > 0 {
 		return api.CharterFile{}, missing.WithFix("known Charters: %s", strings.Join(names, ", "))
 	}
@@ -91,8 +121,7 @@ func (p CharterPath) Names() []string {
 		for _, entry := range entries {
 			extension := filepath.Ext(entry.Name())
 			name := strings.TrimSuffix(entry.Name(), extension)
-			holdsAgents := !dir.InProject && entry.Name() == "agents.toml"
-			if !entry.IsDir() && !holdsAgents && slices.Contains(charterExtensions, extension) && CheckCharterName(name) == nil {
+			if !entry.IsDir() && !dir.holdsOther(entry.Name()) && slices.Contains(charterExtensions, extension) && CheckCharterName(name) == nil {
 				names = append(names, name)
 			}
 		}
@@ -105,7 +134,8 @@ func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
 }
 
-func readCharter(path string) ([]byte, error) {
+// ReadPolicyFile reads a regular file of at most [MaxCharterSize].
+func ReadPolicyFile(path string) ([]byte, error) {
 	// Without O_NONBLOCK, opening a FIFO would wait for a writer.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {

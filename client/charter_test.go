@@ -27,7 +27,8 @@ func charterFixture(t *testing.T, files ...string) (CharterPath, string) {
 
 func TestCharterLookupOrder(t *testing.T) {
 	path, _ := charterFixture(t, ".runeward/a.json", "config/runeward/a.toml",
-		"config/runeward/b.json", "config/runeward/b.yaml", ".runeward/notes.txt")
+		"config/runeward/b.json", "config/runeward/b.yaml", ".runeward/notes.txt", ".runeward/a.json.sig",
+		"config/runeward/agents.toml", "config/runeward/credentials.json", "config/runeward/budget/prices.toml")
 	for name, want := range map[string]string{"a": ".runeward/a.json", "b": "config/runeward/b.yaml"} {
 		found, err := path.Find(name)
 		if err != nil || string(found.Content) != want || found.InProject != (name == "a") {

@@ -8,6 +8,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"io"
 	"syscall"
@@ -22,6 +23,8 @@ const maxReply = 1 << 30
 // Client talks to one daemon. The zero value uses the installed one.
 type Client struct {
 	Socket string
+	// Signer, if set, gives the public key by which the daemon must find every Charter signed, or nil.
+	Signer func() (ed25519.PublicKey, error)
 	// OnNotice and OnProgress, if set, run on the goroutine of the call.
 	OnNotice   func(text string)
 	OnProgress func(api.Progress)
@@ -50,11 +53,24 @@ func (c *Client) open(ctx context.Context, verb string, request any) (*exchange,
 	x.release = context.AfterFunc(ctx, func() { conn.Close() })
 
 	// A daemon that refuses a caller may hang up before it reads; its reason is still there to be read.
-	if err := conn.Send(verb, request); err != nil && !isHangUp(err) {
+	if err := x.send(verb, request); err != nil && !isHangUp(err) {
 		x.close()
 		return nil, x.explain(err)
 	}
 	return x, nil
+}
+
+func (x *exchange) send(verb string, request any) error {
+	if x.client.Signer != nil {
+		key, err := x.client.Signer()
+		if err == nil && key != nil {
+			err = x.conn.Send(api.MessageSigner, key)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return x.conn.Send(verb, request)
 }
 
 func (x *exchange) close() {

@@ -221,7 +221,7 @@ func TestRulingUnderCareful(t *testing.T) {
 	s.Outside("echo 1 > a.tf; git init -q; git add .")
 	s.Inside("echo 1 > b.tf; echo 1 > c.sh; echo 1 > .d.json")
 	s.Must("policy", "--text", "careful").WantStdout(`name = "dot-paths"`)
-	s.Run("policy", "strict").WantCode(1).WantStderr("balanced or careful")
+	s.Run("policy", "strict").WantCode(1).WantStderr("unknown verb", "balanced | careful")
 	wantHeld(t, s)
 
 	s.Must("policy", "careful").WantStdout("policy: careful")

@@ -18,6 +18,9 @@ const (
 // SignatureSuffix, added to a Charter's path, names its detached signature.
 const SignatureSuffix = ".sig"
 
+// MaxSignatureSize bounds a file that holds a signature or a key, in bytes.
+const MaxSignatureSize = 4 << 10
+
 // MessageSigner may precede a request. Its body is the public key by which the caller wants every Charter signed.
 const MessageSigner = "signer"
 
@@ -62,8 +65,8 @@ func FindingOf(field string, err error) Finding {
 // TestRequest asks how a Charter judges some actions.
 type TestRequest struct {
 	Charter CharterFile
-	File    *NamedText // holds [[case]] tables
-	Inline  []string   // each is KEY=VALUE,...
+	File    NamedText // holds [[case]] tables, if it has a path
+	Inline  []string  // each is KEY=VALUE,...
 }
 
 // CaseResult is the verdict on one case.
@@ -95,14 +98,12 @@ type Template struct {
 // PastAction is what rules can be learnt from in a verified event.
 type PastAction struct {
 	Tool, Action, Verdict string
-	Redacted              bool
-	Request               bool // the verdict is on one request, not on its connection
+	OfRequest             bool // the verdict is on one request, not on its connection
 }
 
 // LearnRequest asks for rules that repeat past verdicts.
 type LearnRequest struct {
-	Actions        []PastAction
-	IncludeAllowed bool
+	Actions []PastAction
 }
 
 // Proposal is a rule for one action, or for one host if Tool is "net".
@@ -135,7 +136,9 @@ type VerifyRequest struct {
 // Signed says which key signed a file.
 type Signed struct {
 	Path      string `json:"path"`
-	KeyID     string `json:"key_id"`
+	Verified  bool   `json:"verified"`
+	KeyID     string `json:"key_id,omitempty"`
+	Error     string `json:"error,omitempty"`
 	Signature string `json:"-" cbor:"signature"` // the content of its .sig file
 }
 

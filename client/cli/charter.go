@@ -42,6 +42,10 @@ func (v *invocation) findCharter(name string) (*api.CharterFile, error) {
 	return &charter, err
 }
 
+func errNoCharters(path client.CharterPath) error {
+	return api.Errorf(api.KindNotFound, "no Charter in %s", path).WithFix("`runeward init` writes a starter")
+}
+
 func initVerb() *cli.Command {
 	return verb{
 		name: "init", summary: "write a starter Charter into a project",
@@ -130,7 +134,7 @@ func trustVerb() *cli.Command {
 			if len(names) == 0 {
 				path = path[:1] // the project's directory, or the pinned one
 				if names = path.Names(); len(names) == 0 {
-					return api.Errorf(api.KindNotFound, "no Charter in %s", path[0].Path).WithFix("`runeward init` writes a starter")
+					return errNoCharters(path)
 				}
 			}
 			for _, name := range names {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/runeward/runeward/client"
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/render"
+	"github.com/runeward/runeward/client/signer"
 	"github.com/runeward/runeward/client/terminal"
 )
 
@@ -45,6 +47,7 @@ func newInvocation() *invocation {
 		stderr:  render.NewPrinter(terminal.Stderr, terminal.Stderr.IsTerminal(), colour),
 	}
 	v.daemon = &client.Client{
+		Signer:     sync.OnceValues(signer.Required),
 		OnNotice:   v.notice,
 		OnProgress: func(progress api.Progress) { v.stderr.Progress(progress, time.Now()) },
 	}

@@ -21,9 +21,6 @@ const (
 	KeyEnv     = "RUNEWARD_PROFILE_VERIFY_KEY"
 )
 
-// MaxFileSize bounds a file that holds a key or a signature, in bytes.
-const MaxFileSize = 4 << 10
-
 const usePublicKey = "use the public key that `runeward archive keygen` made, bundle.pub"
 
 // Decode reads base64 as an editor may have saved it. It returns nil for other text.
@@ -67,7 +64,7 @@ func readFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, MaxFileSize))
+	return io.ReadAll(io.LimitReader(file, api.MaxSignatureSize))
 }
 
 // Required returns the key by which this process wants every Charter signed, or nil if it asks for none.

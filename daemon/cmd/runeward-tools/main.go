@@ -10,9 +10,13 @@ import (
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/archive"
+	"github.com/runeward/runeward/daemon/image/pull"
+	"github.com/runeward/runeward/daemon/image/unpack"
+	"github.com/runeward/runeward/daemon/offline"
 	"github.com/runeward/runeward/daemon/worker"
 	"github.com/runeward/runeward/daemon/worker/engine"
 	"github.com/runeward/runeward/daemon/worker/engine/evaluator"
+	"github.com/runeward/runeward/daemon/worker/export/tarball"
 )
 
 func main() {
@@ -26,12 +30,15 @@ func run() error {
 	if len(os.Args) == 2 {
 		switch os.Args[1] {
 		case api.ToolsOffline:
-			handlers := map[string]wire.Handler{}
-			return worker.Answer(handlers)
+			return worker.Answer(offline.Handlers())
 		case string(worker.Engine):
 			return evaluator.Serve()
+		case string(worker.Unpack):
+			return worker.Serve(unpack.Handlers())
+		case string(worker.Export):
+			return worker.Serve(tarball.Handlers(worker.Resource(0)))
 		case string(worker.Fetch):
-			handlers := map[string]wire.Handler{}
+			handlers := pull.Handlers()
 			handlers[engine.CallPull] = wire.Handle(archive.HandlePull)
 			return worker.Serve(handlers)
 		}
