@@ -14,7 +14,9 @@ import (
 	"syscall"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/client/signer"
 	"github.com/runeward/runeward/daemon/chronicle"
+	"github.com/runeward/runeward/daemon/chronicle/sink"
 	"github.com/runeward/runeward/daemon/door/socket"
 	"github.com/runeward/runeward/daemon/hostconfig"
 	"github.com/runeward/runeward/daemon/sandbox"
@@ -25,9 +27,6 @@ import (
 	"github.com/runeward/runeward/daemon/workspace"
 	"github.com/runeward/runeward/systemd"
 )
-
-// DefaultStateDir is where the installed daemon keeps everything.
-const DefaultStateDir = "/var/lib/runeward"
 
 // Options say where the daemon lives.
 type Options struct {
@@ -52,7 +51,11 @@ func Run(ctx context.Context, options Options) (err error) {
 	started := systemd.Prolong()
 	defer started()
 	config := hostconfig.Default()
+	var destinations []sink.Destination
 	if !options.CleanUp {
+		if destinations, err = sink.Configured(os.Getenv); err != nil {
+			return err
+		}
 		if config, err = hostconfig.Load(options.Config); err != nil {
 			return err
 		}
@@ -66,6 +69,9 @@ func Run(ctx context.Context, options Options) (err error) {
 	}
 
 	var parts citadel.Parts
+	if parts.Signer, err = signer.Required(); err != nil && !options.CleanUp {
+		return fmt.Errorf("%w; %s", err, api.AsError(err).Fix)
+	}
 	if parts.StateDir, err = prepareStateDir(options.StateDir); err != nil {
 		return fmt.Errorf("state directory: %w", err)
 	}
@@ -81,6 +87,10 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer closing(parts.Chronicle)
+	if parts.Sinks, err = sink.Start(parts.Chronicle, parts.StateDir, destinations); err != nil {
+		return err
+	}
+	defer parts.Sinks.Close()
 	if parts.SecretKey, err = secret.LoadKey(parts.StateDir); err != nil {
 		return err
 	}

@@ -20,6 +20,19 @@ type call struct {
 	exited  chan int
 }
 
+// receiveRequest reads the request, and the signer that may precede it.
+func (c *call) receiveRequest() (*wire.Message, error) {
+	first, err := c.conn.Receive()
+	if err != nil || first.Kind != api.MessageSigner {
+		return first, err
+	}
+	first.Close()
+	if err := first.Decode(&c.caller.Signer); err != nil {
+		return nil, err
+	}
+	return c.conn.Receive()
+}
+
 // listen reads what follows the request, until either side closes the connection.
 func (c *call) listen(hangUp func()) {
 	defer hangUp()

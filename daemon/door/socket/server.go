@@ -123,7 +123,7 @@ func (s *Server) leave(uid uint32) {
 
 func (s *Server) dispatch(call *call, hangUp func()) (any, error) {
 	tooSlow := time.AfterFunc(patience, func() { _ = call.conn.Close() })
-	request, err := call.conn.Receive()
+	request, err := call.receiveRequest()
 	tooSlow.Stop()
 	if err != nil {
 		return nil, api.Errorf(api.KindRequest, "unreadable request: %v", err)
