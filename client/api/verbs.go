@@ -25,7 +25,6 @@ const (
 	VerbRollback  = "rollback"  // TaskRef → Discard
 	VerbRestore   = "restore"   // TaskRef → RestoreResult
 	VerbDiscards  = "discards"  // nothing → []Discard
-	VerbChronicle = "chronicle" // TaskRef → []byte, the task's bundle as JSON
 
 	VerbTrust      = "trust"       // CharterFile → nothing
 	VerbRules      = "rules"       // nothing → []Rule
@@ -39,10 +38,11 @@ const (
 	EventProgress = "progress" // Progress
 )
 
-// Progress describes a long copy.
+// Progress describes a long copy, or a pull.
 type Progress struct {
 	Files      int64 `json:"files"`
 	TotalFiles int64 `json:"total_files"`
 	Bytes      int64 `json:"bytes"`
 	TotalBytes int64 `json:"total_bytes"`
+	Pulling    bool  `json:"pulling,omitempty"` // the files are an image's layers
 }

@@ -13,13 +13,17 @@ const (
 	plainProgressInterval = 5 * time.Second
 )
 
-// Progress shows how far a copy has come, at once: as one redrawn line on a
+// Progress shows how far a copy or a pull has come, at once: as one redrawn line on a
 // terminal, and elsewhere as a plain line now and then.
 func (p *Printer) Progress(progress api.Progress, now time.Time) {
 	text := fmt.Sprintf("runeward: copying %d files, %s", progress.Files, size(progress.Bytes))
 	if progress.TotalFiles > 0 {
 		text = fmt.Sprintf("runeward: copying %d of %d files, %s of %s",
 			progress.Files, progress.TotalFiles, size(progress.Bytes), size(progress.TotalBytes))
+	}
+	if progress.Pulling {
+		text = fmt.Sprintf("runeward: downloaded %s of %s, unpacked %d of %s",
+			size(progress.Bytes), size(progress.TotalBytes), progress.Files, count(int(progress.TotalFiles), "layer"))
 	}
 	switch {
 	case p.terminal:

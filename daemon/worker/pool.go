@@ -34,6 +34,7 @@ const (
 	// These are runeward-tools, whose libraries would slow each start of the daemon's program.
 	Engine Role = "engine-worker"
 	Fetch  Role = "fetch-worker"
+	Export Role = "export-worker"
 )
 
 // linger is how long an unused worker waits for the next request.
@@ -115,7 +116,7 @@ func (p *Pool) Acquire(role Role, user identity.User, resources func() ([]*os.Fi
 	return &Lease{Conn: worker.link, pool: p, key: key, worker: worker}, nil
 }
 
-func (p *Pool) start(role Role, user identity.User, resources func() ([]*os.File, error)) (*process, error) {
+func newCommand(role Role, user identity.User) *exec.Cmd {
 	command := exec.Command("/proc/self/exe", string(role))
 	command.Args[0] = "runewardd"
 	command.Dir = "/"
@@ -128,6 +129,11 @@ func (p *Pool) start(role Role, user identity.User, resources func() ([]*os.File
 		Setsid:     true,
 		Pdeathsig:  syscall.SIGKILL,
 	}
+	return command
+}
+
+func (p *Pool) start(role Role, user identity.User, resources func() ([]*os.File, error)) (*process, error) {
+	command := newCommand(role, user)
 	link, far, err := wire.Pair()
 	if err != nil {
 		return nil, err

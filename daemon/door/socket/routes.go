@@ -14,24 +14,27 @@ type route func(*call, *wire.Message) (any, error)
 // caller's own objects, so that every door has the same rule.
 func routes(s *citadel.Service) map[string]route {
 	all := map[string]route{
-		api.VerbVersion:   plain(s.Version),
-		api.VerbDoctor:    plain(s.Doctor),
-		api.VerbIsolation: plain(s.Isolation),
-		api.VerbGC:        plain(s.GC),
-		api.VerbLimits:    plain(s.Limits),
-		api.VerbNew:       plain(s.Create),
-		api.VerbTasks:     plain(s.Tasks),
-		api.VerbPath:      plain(s.Path),
-		api.VerbStop:      plain(s.Stop),
-		api.VerbRemove:    plain(s.Remove),
-		api.VerbStatus:    plain(s.Status),
-		api.VerbCommit:    plain(s.Commit),
-		api.VerbSync:      plain(s.Sync),
-		api.VerbUndo:      plain(s.Undo),
-		api.VerbRollback:  plain(s.Rollback),
-		api.VerbRestore:   plain(s.Restore),
-		api.VerbDiscards:  plain(s.Discards),
-		api.VerbChronicle: plain(s.ExportChronicle),
+		api.VerbVersion:      plain(s.Version),
+		api.VerbEnclosure:    plain(s.Enclosure),
+		api.VerbCapabilities: plain(s.Capabilities),
+		api.VerbDoctor:       plain(s.Doctor),
+		api.VerbIsolation:    plain(s.Isolation),
+		api.VerbGC:           plain(s.GC),
+		api.VerbImages:       plain(s.Images),
+		api.VerbLimits:       plain(s.Limits),
+		api.VerbNew:          plain(s.Create),
+		api.VerbTasks:        plain(s.Tasks),
+		api.VerbPath:         plain(s.Path),
+		api.VerbStop:         plain(s.Stop),
+		api.VerbRemove:       plain(s.Remove),
+		api.VerbStatus:       plain(s.Status),
+		api.VerbCommit:       plain(s.Commit),
+		api.VerbSync:         plain(s.Sync),
+		api.VerbUndo:         plain(s.Undo),
+		api.VerbRollback:     plain(s.Rollback),
+		api.VerbRestore:      plain(s.Restore),
+		api.VerbDiscards:     plain(s.Discards),
+		api.VerbExport:       plain(s.Export),
 		api.VerbDiff: func(c *call, message *wire.Message) (any, error) {
 			return plain(func(caller citadel.Caller, request api.DiffRequest) (api.DiffResult, error) {
 				result, patch, err := s.Diff(caller, request)
@@ -55,6 +58,7 @@ func routes(s *citadel.Service) map[string]route {
 	maps.Copy(all, sessionRoutes(s))
 	maps.Copy(all, portRoutes(s))
 	maps.Copy(all, timelineRoutes(s))
+	maps.Copy(all, chronicleRoutes(s))
 	maps.Copy(all, perimeterRoutes(s))
 	maps.Copy(all, budgetRoutes(s))
 	return all

@@ -103,20 +103,28 @@ type Layers struct {
 }
 
 func newOverlay(layers Layers) (*os.File, error) {
+	if layers.Upper == nil {
+		return newFilesystem("overlay", inert|unix.MOUNT_ATTR_RDONLY, layers.options()...)
+	}
+	return newFilesystem("overlay", inert, layers.options()...)
+}
+
+// options starts with the lower layers.
+func (layers Layers) options() []string {
 	lowers := make([]string, len(layers.Lowers))
 	for i, lower := range layers.Lowers {
 		lowers[i] = fdPath(lower)
 	}
 	options := []string{"lowerdir=" + strings.Join(lowers, ":"), "index=off", "metacopy=off"}
 	if layers.Upper == nil {
-		return newFilesystem("overlay", inert|unix.MOUNT_ATTR_RDONLY, options...)
+		return options
 	}
 	// Without redirect_dir, renaming a directory of a lower layer fails with EXDEV.
 	options = append(options, "redirect_dir=on", "upperdir="+fdPath(layers.Upper), "workdir="+fdPath(layers.Work))
 	if layers.Volatile {
 		options = append(options, "volatile")
 	}
-	return newFilesystem("overlay", inert, options...)
+	return options
 }
 
 func fdPath(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }

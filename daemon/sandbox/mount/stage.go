@@ -112,6 +112,9 @@ func (s *Shelf) Hold(detached *os.File) error {
 // Overlay mounts layers that lie on the stage.
 func (s *Shelf) Overlay(layers Layers) (*os.File, error) {
 	return s.do(func(path string) (*os.File, error) {
+		if len(layers.options()[0]) > maxOptionBytes {
+			return mountTallOverlay(path, layers)
+		}
 		overlay, err := newOverlay(layers)
 		if err != nil {
 			return nil, err
@@ -169,10 +172,11 @@ func (s *Shelf) Close() error {
 	return err
 }
 
-// Program keeps a read-only copy of an executable, which no upgrade can change.
+// Program keeps a copy of an executable, which no upgrade can change. It cannot
+// be read, so a process that runs it cannot be traced by others of its user.
 func (s *Shelf) Program(content []byte) (*os.File, error) {
 	return s.do(func(path string) (*os.File, error) {
-		if err := writeFile(path, 0o555, content); err != nil {
+		if err := writeFile(path, 0o111, content); err != nil {
 			return nil, err
 		}
 		return os.OpenFile(path, unix.O_PATH, 0)

@@ -32,10 +32,12 @@ type account struct {
 	// layers is read-locked while a layer exists that no record names yet.
 	layers sync.RWMutex
 
-	meter   diskMeter
-	ledger  *budget.Ledger
-	limits  limitBook
-	secrets keyring
+	meter      diskMeter
+	ledger     *budget.Ledger
+	limits     limitBook
+	secrets    keyring
+	registries registryBook
+	images     imageLocks
 
 	mu      sync.Mutex
 	tasks   map[string]*citadel // removed ones too

@@ -50,7 +50,7 @@ func (s *Service) tidyForever() {
 	}
 }
 
-// GC deletes at once what the daemon would delete in time, and the bases that no task uses.
+// GC deletes at once what the daemon would delete in time, and the bases and images that no task uses.
 func (s *Service) GC(caller Caller, request api.GCRequest) (api.GCResult, error) {
 	a, err := s.account(caller.UID)
 	if err != nil {
@@ -77,7 +77,7 @@ func (s *Service) GC(caller Caller, request api.GCRequest) (api.GCResult, error)
 	return result, err
 }
 
-// collect forgets discards and unused bases from before the cutoffs, then
+// collect forgets discards, and unused bases and images, from before the cutoffs, then
 // deletes whatever no record names.
 func (s *Service) collect(a *account, discardCutoff, baseCutoff time.Time) (result api.GCResult, err error) {
 	a.collecting.Lock()
@@ -97,21 +97,31 @@ func (s *Service) collect(a *account, discardCutoff, baseCutoff time.Time) (resu
 		}
 		result.Discards += expired
 	}
+	if err := s.collectImages(a, baseCutoff, &result); err != nil {
+		return result, err
+	}
+	if err := s.expireRecordings(a); err != nil {
+		return result, err
+	}
 	// Waiting for the lock would hold up every new task behind one long copy.
 	if !a.layers.TryLock() {
 		s.tidySoon()
-		result.Warnings = []string{"a copy or commit is under way; its leavings go when it has finished"}
+		result.Warnings = append(result.Warnings, "a copy or commit is under way; its leavings go when it has finished")
 		return result, nil
 	}
-	var unnamed []string
-	unnamed, result.Layers, err = s.unnamed(a, baseCutoff)
+	unnamed, count, err := s.unnamed(a, baseCutoff)
 	a.layers.Unlock()
-	for _, path := range unnamed {
+	result.Layers += count
+	return result, errors.Join(err, s.deleteAll(unnamed))
+}
+
+func (s *Service) deleteAll(paths []string) (err error) {
+	for _, path := range paths {
 		if s.stopping.Err() == nil {
 			err = errors.Join(err, workspace.Delete(path))
 		}
 	}
-	return result, err
+	return err
 }
 
 // expire forgets what a task has kept since before the cutoff, and counts it.
