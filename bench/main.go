@@ -51,6 +51,7 @@ var benchmarks = []benchmark{
 	{"step", stepRows},
 	{"commit-undo", commitRows},
 	{"agent", agentRows},
+	{"judge", judgeRows},
 }
 
 // clients are the verbs by which a benchmark runs this program.
