@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -96,8 +97,9 @@ func (d *document) invalid(place, format string, args ...any) *api.Error {
 func (d *document) syntaxError(line int, problem string) *api.Error {
 	var written string
 	if lines := strings.Split(string(d.text), "\n"); line > 0 && line <= len(lines) {
-		// A parser may notice only on the next line.
-		written = strings.Join(lines[max(0, line-2):line], " ")
+		// A parser may notice only on the next line that is not blank.
+		filled := slices.DeleteFunc(lines[:line], func(each string) bool { return each == "" })
+		written = strings.Join(filled[max(0, len(filled)-2):], " ")
 	}
 	fix := d.format.syntaxFix
 	switch {

@@ -173,7 +173,7 @@ func TestBadYAMLAndJSONNameCauseAndFix(t *testing.T) {
 		"network:\n  rule:\n  - hostnme: a.test":       `ci.yaml:3: unknown key "network.rule[0].hostnme" | did you mean "hostname"?`,
 		"policy_default:\nhost: {}":                    `:1: policy_default cannot be ""`,
 		"cel:\n- expr: 'true'\n  verdict:":             ":3: cel[0].verdict cannot be",
-		"policy_default:\u00a0deny\nhost: {}":          "invisible character",
+		"policy_default:\u00a0deny\n\nhost:":           "invisible character",
 		"```yaml\nhost: {}\n```":                       "Markdown fence",
 		"netwrk:":                                      `did you mean "network"?`,
 		"policy:\n- tool: shell\n\n  verdict: dney":    `:4: policy[0].verdict cannot be "dney" | did you mean "deny"?`,

@@ -8,7 +8,7 @@ import (
 	"github.com/runeward/runeward/internal/lazy"
 )
 
-// Unconfined, as host.seccomp or host.apparmor, asks for no profile. It lifts nothing.
+// Unconfined asks for no profile in host.seccomp or host.apparmor. It lifts nothing.
 const Unconfined = "unconfined"
 
 var idling = lazy.Regexp(`^(exec )?(sleep \w+|tail -f /dev/null|while (true|:); do sleep \w+; done)$`)
