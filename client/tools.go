@@ -14,6 +14,10 @@ import (
 
 // Offline has [api.ToolsProgram] answer one call, with the caller's rights and environment.
 func Offline(ctx context.Context, call string, request, result any) error {
+	return withTools(ctx, func(link *wire.Conn) error { return link.Call(call, request, result) })
+}
+
+func withTools(ctx context.Context, use func(*wire.Conn) error) error {
 	program, err := findTools()
 	if err != nil {
 		return err
@@ -28,7 +32,7 @@ func Offline(ctx context.Context, call string, request, result any) error {
 	if err := errors.Join(command.Start(), far.Close()); err != nil {
 		return errors.Join(err, link.Close())
 	}
-	err = link.Call(call, request, result)
+	err = use(link)
 	_ = link.Close()
 	_ = command.Wait() // the answer says all
 	return err

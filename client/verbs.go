@@ -86,11 +86,6 @@ func (c *Client) Discards(ctx context.Context) ([]api.Discard, error) {
 	return call[[]api.Discard](ctx, c, api.VerbDiscards, nil)
 }
 
-// Chronicle returns a task's signed record as a JSON bundle.
-func (c *Client) Chronicle(ctx context.Context, task api.TaskRef) ([]byte, error) {
-	return call[[]byte](ctx, c, api.VerbChronicle, task)
-}
-
 // Trust lets this exact content of a project's Charter widen the defaults.
 func (c *Client) Trust(ctx context.Context, charter api.CharterFile) error {
 	_, err := call[any](ctx, c, api.VerbTrust, charter)

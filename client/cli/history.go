@@ -44,7 +44,7 @@ func historyVerb() *cli.Command {
 }
 
 func readHistory(data []byte) ([]historyEntry, error) {
-	bundle, err := verifyBundle(data)
+	bundle, err := evidence.Verify(data, nil)
 	if err != nil {
 		return nil, err
 	}

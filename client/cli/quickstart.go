@@ -129,7 +129,7 @@ func (p *proof) record() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	bundle, err := verifyBundle(data)
+	bundle, err := evidence.Verify(data, nil)
 	if err != nil {
 		return "", disproved("the record does not verify: %v", err)
 	}

@@ -96,7 +96,8 @@ func (d *flawedDaemon) chronicle(*wire.Conn, any) ([]byte, error) {
 	if d.flaw == "altered record" {
 		d.events[0].ExitCode++
 	}
-	return json.Marshal(evidence.Bundle{KeyID: evidence.KeyID(public), PublicKey: base64.StdEncoding.EncodeToString(public), Events: d.events})
+	bundle, err := json.Marshal(evidence.Bundle{KeyID: evidence.KeyID(public), PublicKey: base64.StdEncoding.EncodeToString(public), Events: d.events})
+	return append(bundle, '\n'), err
 }
 
 func TestQuickstartAndItsRecord(t *testing.T) {
@@ -105,7 +106,7 @@ func TestQuickstartAndItsRecord(t *testing.T) {
 	w.expect(`runeward quickstart --no-run`, 0, `wrote .*\n`, "")
 	w.expect(`runeward quickstart`, 0, `kept .*\nok +allow: .*\nok +deny: .*\nok +rollback: .*\nok +record: .*\nRuneward works.*\n`, "")
 	w.expect(`runeward chronicle export -o log.json && runeward chronicle export | cmp - log.json`, 0, "", "")
-	w.expect(`runeward chronicle verify log.json --socket absent`, 0, `verified 7 events · signed by key \w+\n`, "")
+	w.expect(`runeward chronicle verify log.json --socket absent`, 0, `verified 7 events · signed by key \w+\ncompleteness is not proved.*\nthe signer was not checked.*\n`, "")
 	w.expect(`sed s/deny/allow/ log.json | runeward chronicle verify -`, 1, "", `runeward: - does not verify: .*\nhint: .*\n`)
 	w.expect(`echo '{' | runeward chronicle verify - --json`, 1, anything+`"verified": false`+anything, "")
 }

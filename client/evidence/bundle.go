@@ -1,14 +1,18 @@
 package evidence
 
 import (
-	"bytes"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/runeward/runeward/client/api"
 )
+
+// Format names an evidence file's.
+const Format = "runeward-evidence/v1"
 
 // Scopes of a bundle. An empty scope means ScopeAll.
 const (
@@ -22,127 +26,61 @@ type Bundle struct {
 	PublicKey string  `json:"public_key"` // standard base64
 	Scope     string  `json:"scope,omitempty"`
 	Events    []Event `json:"events"`
+	Seal      *Seal   `json:"seal,omitempty"`
 }
 
-// ParseBundle reads a bundle's JSON. It refuses unknown and repeated keys,
-// which would show a reader text that no signature covers.
-func ParseBundle(data []byte) (*Bundle, error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	var bundle Bundle
-	// Unmarshal goes first: it bounds the nesting and refuses trailing text.
-	err := json.Unmarshal(data, &bundle)
-	if err == nil {
-		err = checkKeys(json.NewDecoder(bytes.NewReader(data)), "")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("not a Chronicle bundle: %w", err)
-	}
-	return &bundle, nil
+// Cover is what an evidence file says beside its bundle.
+type Cover struct {
+	Format      string `json:"format"`
+	GeneratedAt string `json:"generated_at"`
+	Version     string `json:"runeward_version"`
+	Policy      Policy `json:"policy"`
+	// Others are the other Charters, and the other versions of this one, that events ran under.
+	Others []Policy `json:"other_policies,omitempty"`
 }
 
-// checkKeys reads the next value, which lies under the key parent.
-func checkKeys(decoder *json.Decoder, parent string) error {
-	opening, err := decoder.Token()
-	if _, nested := opening.(json.Delim); err != nil || !nested {
-		return err
-	}
-	seen := map[string]bool{}
-	for decoder.More() {
-		key := parent
-		if opening == json.Delim('{') {
-			token, err := decoder.Token()
-			if err != nil {
-				return err
-			}
-			key, _ = token.(string)
-			if seen[key] || !knownKey(parent, key) {
-				return fmt.Errorf("unknown or repeated key %.64q", key)
-			}
-			seen[key] = true
-		}
-		if err := checkKeys(decoder, key); err != nil {
-			return err
-		}
-	}
-	_, err = decoder.Token()
-	return err
+// Roles of a policy.
+const (
+	RoleOwn      = "charter" // the task was made from it
+	RoleFolder   = "folder"
+	RoleCeiling  = "ceiling"
+	RoleProgram  = "program"  // a Rego file or an archive that a Charter names
+	RoleDefaults = "defaults" // for a task that has no Charter, and whose folder has none
+)
+
+// Policy is a Charter as it was when events ran under it.
+type Policy struct {
+	Name     string        `json:"name"`
+	Role     string        `json:"role,omitempty"`
+	Source   string        `json:"source,omitempty"`
+	Image    string        `json:"image,omitempty"`
+	Resolved string        `json:"resolved"`
+	SHA256   string        `json:"sha256"`
+	Findings []api.Finding `json:"findings,omitempty"`
 }
 
-func knownKey(parent, key string) bool {
-	switch key {
-	case "key_id":
-		return true
-	case "public_key", "scope", "events":
-		return parent != "events"
-	case "seq", "time", "session_id", "sandbox", "profile", "tool", "action", "args", "verdict",
-		"exit_code", "duration_ms", "meta", "redacted", "payload_hash", "prev_hash", "hash", "sig":
-		return parent != ""
-	default:
-		return parent == "meta"
-	}
-}
+// Digest computes what the policy's SHA256 must be.
+func (p *Policy) Digest() string { return fmt.Sprintf("%x", sha256.Sum256([]byte(p.Resolved))) }
 
-// Verify checks that the bundle's key signed every event, and that none was
-// changed, moved, or removed from before the last. Whether that key is the
-// daemon's is for the caller to check, by KeyID.
-func (b *Bundle) Verify() error {
-	key, err := base64.StdEncoding.DecodeString(b.PublicKey)
+// ParseKey reads a public key in base64.
+func ParseKey(text string) (ed25519.PublicKey, error) {
+	key, err := base64.StdEncoding.Strict().DecodeString(strings.TrimSpace(text))
 	if err != nil || len(key) != ed25519.PublicKeySize {
-		return errors.New("public_key is not an ed25519 key in base64")
+		return nil, errors.New("not an ed25519 public key in base64")
 	}
-	if id := KeyID(key); b.KeyID != id {
-		return fmt.Errorf("key_id is %.64q, but the public key's id is %s", b.KeyID, id)
-	}
-	session, partial := strings.CutPrefix(b.Scope, ScopeSessionPrefix)
-	if !partial && b.Scope != "" && b.Scope != ScopeAll {
-		return fmt.Errorf("unknown scope %.64q", b.Scope)
-	}
-	if len(b.Events) == 0 {
-		return errors.New("the bundle holds no events")
-	}
-	previous := &Event{}
-	for i := range b.Events {
-		event := &b.Events[i]
-		err := event.checkSignature(key, b.KeyID)
-		if err == nil {
-			err = event.checkFollows(previous, partial)
-		}
-		if err == nil && partial && event.SessionID != session {
-			err = errors.New("it belongs to another session")
-		}
-		if err != nil {
-			return fmt.Errorf("event %d (seq %d): %w", i+1, event.Seq, err)
-		}
-		previous = event
-	}
-	return nil
+	return key, nil
 }
 
-func (e *Event) checkSignature(key ed25519.PublicKey, keyID string) error {
-	if e.Hash != e.Digest() {
-		return errors.New("its content does not match its hash")
-	}
-	if e.KeyID != "" && e.KeyID != keyID {
-		return errors.New("it names another key")
-	}
-	signature, err := base64.StdEncoding.DecodeString(e.Sig)
-	if err != nil || !ed25519.Verify(key, []byte(e.Hash), signature) {
-		return errors.New("its signature is not valid")
-	}
-	return nil
+// Describe writes a public key as [ParseKey] reads it, beside its id.
+func Describe(key ed25519.PublicKey) api.PublicKey {
+	return api.PublicKey{Key: base64.StdEncoding.EncodeToString(key), ID: KeyID(key)}
 }
 
-// checkFollows checks the links to the bundle's previous event, which is zero for the first.
-func (e *Event) checkFollows(previous *Event, partial bool) error {
-	consecutive := e.Seq == previous.Seq+1
-	sessionPrev, linked := e.Meta[MetaSessionPrev]
-	switch {
-	case e.Seq <= previous.Seq:
-		return errors.New("it is out of order")
-	case !partial && !consecutive, partial && linked && sessionPrev != previous.Hash:
-		return errors.New("the event before it is missing or out of order")
-	case consecutive && e.PrevHash != previous.Hash:
-		return errors.New("it does not link to the event before it")
-	}
-	return nil
+func sign(key ed25519.PrivateKey, message string) string {
+	return base64.StdEncoding.EncodeToString(ed25519.Sign(key, []byte(message)))
+}
+
+func signedBy(key ed25519.PublicKey, message, signature string) bool {
+	decoded, err := base64.StdEncoding.DecodeString(signature)
+	return err == nil && base64.StdEncoding.EncodeToString(decoded) == signature && ed25519.Verify(key, []byte(message), decoded)
 }

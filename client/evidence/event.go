@@ -1,13 +1,12 @@
 // Package evidence defines the Chronicle's signed events and verifies them offline.
 //
-// It imports only the standard library and needs no daemon. Every field of an
-// event but its hash, key id and signature is covered by the hash.
+// It needs no daemon. Every field of an event but its hash, key id and signature
+// is covered by the hash, and all else in a sealed file by a seal.
 package evidence
 
 import (
 	"crypto/ed25519"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
 	"maps"
@@ -16,10 +15,14 @@ import (
 	"time"
 )
 
-// MetaSessionPrev is the meta key that holds the hash of the session's previous
-// event. A session's bundle skips sequence numbers, so without this link an
-// event could be removed from it unnoticed.
-const MetaSessionPrev = "session_prev_hash"
+// Keys of an event's meta that verification reads.
+const (
+	// MetaSessionPrev holds the hash of the session's previous event. A session's
+	// bundle skips sequence numbers, so only this shows where one was removed.
+	MetaSessionPrev = "session_prev_hash"
+	// MetaSeal marks an event that is exported only under a seal, so that none can be stripped.
+	MetaSeal = "seal"
+)
 
 // Event is one entry of the Chronicle. All its text is valid UTF-8.
 type Event struct {
@@ -61,8 +64,13 @@ func (e *Event) Digest() string {
 // Sign sets the event's Hash, KeyID and Sig.
 func (e *Event) Sign(key ed25519.PrivateKey) {
 	e.Hash = e.Digest()
+	e.SignHash(key)
+}
+
+// SignHash is Sign for an event that has its Hash.
+func (e *Event) SignHash(key ed25519.PrivateKey) {
 	e.KeyID = KeyID(key.Public().(ed25519.PublicKey))
-	e.Sig = base64.StdEncoding.EncodeToString(ed25519.Sign(key, []byte(e.Hash)))
+	e.Sig = sign(key, e.Hash)
 }
 
 // PayloadDigest hashes an event's text as it was before redaction.

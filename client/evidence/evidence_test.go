@@ -32,6 +32,14 @@ func chainOf(sessions string) *Bundle {
 	return bundle
 }
 
+func (b *Bundle) verify() error {
+	data, err := json.Marshal(b)
+	if err == nil {
+		_, err = Verify(data, nil)
+	}
+	return err
+}
+
 func sessionOf(bundle *Bundle, session string) *Bundle {
 	bundle.Scope = ScopeSessionPrefix + session
 	bundle.Events = slices.DeleteFunc(bundle.Events, func(e Event) bool { return e.SessionID != session })
@@ -76,10 +84,10 @@ func TestVerifyFindsTampering(t *testing.T) {
 	} {
 		for _, bundle := range []*Bundle{chainOf("babaaba"), sessionOf(chainOf("babaaba"), "a")} {
 			scope := bundle.Scope
-			if err := bundle.Verify(); err != nil {
+			if err := bundle.verify(); err != nil {
 				t.Fatalf("untouched bundle of scope %s: %v", scope, err)
 			}
-			if tamper(bundle); bundle.Verify() == nil {
+			if tamper(bundle); bundle.verify() == nil {
 				t.Errorf("%s, scope %s: the bundle still verifies", name, scope)
 			}
 		}
@@ -92,32 +100,32 @@ func TestSessionLinksAreOptional(t *testing.T) {
 		bundle.Events[i].Meta = nil
 		bundle.Events[i].Sign(testKey)
 	}
-	if err := bundle.Verify(); err != nil {
+	if err := bundle.verify(); err != nil {
 		t.Error(err)
 	}
 }
 
-func TestParseBundle(t *testing.T) {
+func TestVerifyReadsStrictly(t *testing.T) {
 	data, err := json.MarshalIndent(chainOf("ab"), "", " ")
 	if err != nil {
 		t.Fatal(err)
 	}
 	good := string(data)
-	bundle, err := ParseBundle([]byte("\ufeff" + strings.ReplaceAll(good, "\n", "\r\n")))
-	if err != nil || bundle.Verify() != nil {
+	if _, err := Verify([]byte("\ufeff"+strings.ReplaceAll(good, "\n", "\r\n")), nil); err != nil {
 		t.Fatalf("a bundle with BOM and CRLF does not verify: %v", err)
 	}
 	for name, bad := range map[string]string{
 		"empty":        "",
 		"cut short":    good[:len(good)/2],
 		"trailing":     good + "{}",
+		"second list":  strings.Replace(good, `"scope"`, `"events": [], "scope"`, 1),
 		"deep":         strings.Repeat("[", 1<<20),
 		"unsigned key": strings.Replace(good, `"verdict"`, `"approved_by": "root", "verdict"`, 1),
 		"repeated key": strings.Replace(good, `"verdict"`, `"verdict": "allow", "verdict"`, 1),
 		"folded key":   strings.Replace(good, `"verdict"`, `"verdict": "allow", "Verdict"`, 1),
 	} {
-		if _, err := ParseBundle([]byte(bad)); err == nil {
-			t.Errorf("%s: parsed", name)
+		if _, err := Verify([]byte(bad), nil); err == nil {
+			t.Errorf("%s: verified", name)
 		}
 	}
 }

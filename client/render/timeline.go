@@ -61,7 +61,7 @@ func (d details) rest() (phrases []string) {
 
 func eventText(event api.LogEvent) string {
 	meta := details(maps.Clone(event.Meta))
-	for _, key := range []string{"owner", "actor", "request_id", "digest", "reviewed", "reason_code", "protocol", "effect"} {
+	for _, key := range []string{"owner", "actor", "request_id", "digest", "reviewed", "reason_code", "protocol", "effect", "policy_sha256", "policy_layers", "steps", "step_id"} {
 		delete(meta, key)
 	}
 	verdict := map[string]string{"deny": "denied", "require-approval": "waits for approval", "error": "failed"}[event.Verdict]
@@ -78,7 +78,11 @@ func eventText(event api.LogEvent) string {
 	case api.LogConnection, api.LogRequest:
 		subject = meta.phrase("%s ", "method") + subject + meta.take("path")
 		verdict = cmp.Or(meta.take("outcome"), verdict, "allowed")
+		if meta.take("pid"); strings.HasSuffix(meta["rule"], meta["approval_id"]) {
+			meta.take("approval_id")
+		}
 	case api.LogSecret:
+		meta.take("pid")
 		subject = meta.phrase("%s sent to ", "secrets") + subject + meta.phrase(" %s", "name")
 	case api.LogApproval:
 		subject += meta.phrase(" %s", "approval_id") + meta.phrase(": %s", "subject") + meta.phrase(" %s", "action")
@@ -87,6 +91,9 @@ func eventText(event api.LogEvent) string {
 		subject += meta.phrase(" %s", "port") + meta.phrase(" at 127.0.0.1:%s", "host_port")
 	case api.LogTask:
 		subject = taskText(event.Tool, subject, meta)
+		if event.Tool == "session" && len(event.Args) == 1 {
+			subject = fmt.Sprintf("turn %s of session %s: %s", meta.take("turn"), ShortSession(meta.take("session")), oneLine(event.Args[0], titleLimit))
+		}
 	}
 	if reason := meta.take("reason"); reason != "" {
 		verdict = strings.TrimPrefix(verdict+", "+reason, ", ")
