@@ -27,7 +27,7 @@ func App() *cli.App {
 		Name: "runewardd", Usage: "run the Runeward daemon in the foreground", Version: api.Version, HideHelpCommand: true,
 		Flags: []cli.Flag{
 			setting("socket", "listen on `PATH`, unless systemd passes a socket", "RUNEWARD_SOCKET", api.DefaultSocket, &options.Socket),
-			setting("state-dir", "keep tasks and records in `DIR`", "RUNEWARD_STATE_DIR", DefaultStateDir, &options.StateDir),
+			setting("state-dir", "keep tasks and records in `DIR`", api.StateDirEnv, api.DefaultStateDir, &options.StateDir),
 			setting("config", "read the administrator's settings from `FILE`", "RUNEWARD_HOST_CONFIG", hostconfig.DefaultPath, &options.Config),
 			setting("log-level", "log from `LEVEL` up: debug, info, warn or error", "RUNEWARD_LOG_LEVEL", "info", &logLevel),
 			&cli.BoolFlag{Name: "check-config", Usage: "check the settings and exit", Destination: &checkOnly},

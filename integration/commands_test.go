@@ -67,9 +67,8 @@ func wantEvent(t *testing.T, s *harness.Session, tool, verdict string, meta ...s
 	}
 	harness.Await(t, fmt.Sprintf("the event %s %s %q", tool, verdict, meta), func() bool {
 		record = s.Must("chronicle", "export").Stdout
-		bundle, err := evidence.ParseBundle([]byte(record))
+		bundle, err := evidence.Verify([]byte(record), nil)
 		harness.Check(t, err)
-		harness.Check(t, bundle.Verify())
 		return slices.ContainsFunc(bundle.Events, fits)
 	})
 	return record

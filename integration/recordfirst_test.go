@@ -38,7 +38,7 @@ func allowedActions(t *testing.T, s *harness.Session) (actions []string) {
 	file := filepath.Join(s.Home, "record.json")
 	s.Write(file, s.Must("chronicle", "export").Stdout)
 	s.Must("chronicle", "verify", file)
-	bundle, err := evidence.ParseBundle([]byte(s.Read(file)))
+	bundle, err := evidence.Verify([]byte(s.Read(file)), nil)
 	harness.Check(t, err)
 	for _, event := range bundle.Events {
 		if event.Verdict == "allow" {

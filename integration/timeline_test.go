@@ -180,7 +180,7 @@ func TestLongTimelineIsFollowedWholePastAStalledReader(t *testing.T) {
 	lines, err := io.ReadAll(output)
 	harness.Check(t, err)
 	stalled.Wait().WantCode(0)
-	bundle, err := evidence.ParseBundle([]byte(s.Must("chronicle", "export", task).Stdout))
+	bundle, err := evidence.Verify([]byte(s.Must("chronicle", "export", task).Stdout), nil)
 	harness.Check(t, err)
 	followed := parseTimeline(t, "{"+string(lines))
 	if !slices.EqualFunc(followed, bundle.Events, func(got api.LogEvent, want evidence.Event) bool { return got.Seq == want.Seq }) {

@@ -2,12 +2,14 @@ package chronicle
 
 import (
 	"bytes"
+	"crypto/ed25519"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 
 	"go.etcd.io/bbolt"
 
@@ -33,11 +35,15 @@ var errDamaged = errors.New("the Chronicle's database is damaged")
 
 // prepareBuckets returns the id of the key that signed the last event, if there is one.
 func prepareBuckets(tx *bbolt.Tx) (string, error) {
-	for _, name := range [][]byte{eventsBucket, tasksBucket, stateBucket} {
+	for _, name := range [][]byte{eventsBucket, tasksBucket, stateBucket, regimesBucket, policiesBucket} {
 		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 			return "", err
 		}
 	}
+	return lastSigner(tx)
+}
+
+func lastSigner(tx *bbolt.Tx) (string, error) {
 	seq, stored := tx.Bucket(eventsBucket).Cursor().Last()
 	if seq == nil {
 		return "", nil
@@ -57,30 +63,43 @@ func (c *Chronicle) extend(tx *bbolt.Tx, events []evidence.Event) error {
 		}
 		head.Seq, head.Hash = binary.BigEndian.Uint64(seq), string(stored[:hashLength])
 	}
-	for _, event := range events {
+	linked, signed := slices.Clone(events), make([]Stored, len(events))
+	for i := range linked {
+		event := &linked[i]
 		event.Seq, event.PrevHash = head.Seq+1, head.Hash
 		event.Meta = maps.Clone(event.Meta)
-		event.Meta[evidence.MetaSessionPrev] = lastHashOf(index, event.SessionID)
-		event.Sign(c.key)
-		stored := bytes.NewBufferString(event.Hash)
-		if err := newEncoder(stored).Encode(&event); err != nil {
+		event.Meta[evidence.MetaSessionPrev], event.Meta[evidence.MetaSeal] = string(latestOf(index, event.SessionID)), "required"
+		event.Hash = event.Digest()
+		if err := index.Put(indexKey(event.SessionID, event.Seq), []byte(event.Hash)); err != nil {
 			return err
 		}
-		key := indexKey(event.SessionID, event.Seq)
-		if err := errors.Join(chain.Put(seqOf(key), stored.Bytes()), index.Put(key, []byte(event.Hash))); err != nil {
-			return err
-		}
-		head = event
-		tx.OnCommit(func() { c.Rouse(event.SessionID) })
+		head = *event
 	}
+	if err := signAll(c.key, linked, signed); err != nil {
+		return err
+	}
+	for _, event := range signed {
+		if err := chain.Put(binary.BigEndian.AppendUint64(nil, event.Seq), append([]byte(event.Hash), event.JSON...)); err != nil {
+			return err
+		}
+	}
+	tx.OnCommit(func() { c.announce(linked) })
 	return nil
 }
 
-// newEncoder leaves a shell's && and > readable.
-func newEncoder(to *bytes.Buffer) *json.Encoder {
-	encoder := json.NewEncoder(to)
-	encoder.SetEscapeHTML(false)
-	return encoder
+// signAll signs and encodes events that have their hashes.
+func signAll(key ed25519.PrivateKey, events []evidence.Event, signed []Stored) error {
+	sign := func(i int) error {
+		events[i].SignHash(key)
+		var line bytes.Buffer
+		encoder := json.NewEncoder(&line)
+		encoder.SetEscapeHTML(false) // a shell's && and > stay readable
+		err := encoder.Encode(&events[i])
+		signed[i] = Stored{events[i].Seq, events[i].Hash, line.Bytes()}
+		return err
+	}
+	_, err := evidence.OnEveryCore(len(events), sign)
+	return err
 }
 
 func decode(stored []byte) (event evidence.Event, err error) {
@@ -102,12 +121,12 @@ func indexKey(task string, seq uint64) []byte {
 
 func seqOf(indexKey []byte) []byte { return indexKey[len(indexKey)-seqLength:] }
 
-// lastHashOf returns the hash of the task's latest event, or nothing.
-func lastHashOf(index *bbolt.Bucket, task string) string {
-	if key, hash := seekBefore(index.Cursor(), indexKey(task, math.MaxUint64)); bytes.HasPrefix(key, taskPrefix(task)) {
-		return string(hash)
+// latestOf returns a task's last value in a bucket whose keys are those of [indexKey].
+func latestOf(bucket *bbolt.Bucket, task string) []byte {
+	if key, value := seekBefore(bucket.Cursor(), indexKey(task, math.MaxUint64)); bytes.HasPrefix(key, taskPrefix(task)) {
+		return value
 	}
-	return ""
+	return nil
 }
 
 // seekBefore moves to the greatest key below limit.

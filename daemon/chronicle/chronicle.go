@@ -10,6 +10,7 @@ package chronicle
 
 import (
 	"crypto/ed25519"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -31,6 +32,8 @@ type Entry struct {
 	Meta                        map[string]string
 	// Secrets are values to scrub from the action, arguments and meta. They are never stored.
 	Secrets []string
+	// Regime is the task's. Left nil, it is the one that was stored last.
+	Regime *Regime
 }
 
 // Chronicle is safe for concurrent use.
@@ -48,6 +51,7 @@ type Chronicle struct {
 	next      *batch
 	witnesses backlog
 	followed  map[string]chan struct{} // by task; closed at its next event
+	grown     chan struct{}            // closed at the next event of all; nil if nobody waits
 }
 
 const (
@@ -59,16 +63,16 @@ const (
 
 // A batch is the records that share one commit.
 type batch struct {
-	events []evidence.Event
-	done   chan struct{}
-	err    error // set before done is closed
+	events  []evidence.Event
+	regimes []Entry // whose regime is not stored yet
+	done    chan struct{}
+	err     error // set before done is closed
 }
 
 func newBatch() *batch { return &batch{done: make(chan struct{})} }
 
-// Open loads the signing key from stateDir, or makes one for an empty Chronicle.
-func Open(db *bbolt.DB, stateDir string) (*Chronicle, error) {
-	c := &Chronicle{
+func newChronicle(db *bbolt.DB) *Chronicle {
+	return &Chronicle{
 		db:        db,
 		turn:      make(chan struct{}, 1),
 		wake:      make(chan struct{}, 1),
@@ -78,6 +82,11 @@ func Open(db *bbolt.DB, stateDir string) (*Chronicle, error) {
 		witnesses: newBacklog(),
 		followed:  map[string]chan struct{}{},
 	}
+}
+
+// Open loads the signing key from stateDir, or makes one for an empty Chronicle.
+func Open(db *bbolt.DB, stateDir string) (*Chronicle, error) {
+	c := newChronicle(db)
 	err := db.Update(func(tx *bbolt.Tx) error {
 		signer, err := prepareBuckets(tx)
 		if err != nil {
@@ -105,7 +114,7 @@ func Open(db *bbolt.DB, stateDir string) (*Chronicle, error) {
 // Record stores an event durably. If it fails, the action must not run.
 // Callers that arrive during a commit share the next one.
 func (c *Chronicle) Record(e Entry) error {
-	event := e.event()
+	event := c.withRegime(e).event()
 	c.mu.Lock()
 	if c.closed {
 		c.mu.Unlock()
@@ -113,6 +122,9 @@ func (c *Chronicle) Record(e Entry) error {
 	}
 	mine := c.next
 	mine.events = append(mine.events, event)
+	if e.Regime != nil && !e.Regime.stored.Load() {
+		mine.regimes = append(mine.regimes, e)
+	}
 	c.mu.Unlock()
 
 	select {
@@ -128,16 +140,33 @@ func (c *Chronicle) Record(e Entry) error {
 	return mine.err
 }
 
-// RecordIn adds an event to the caller's transaction, which must roll back if this fails.
-func (c *Chronicle) RecordIn(tx *bbolt.Tx, e Entry) error {
-	return c.extend(tx, []evidence.Event{e.event()})
+// RecordIn adds events to the caller's transaction, which must roll back if this fails.
+func (c *Chronicle) RecordIn(tx *bbolt.Tx, entries ...Entry) error {
+	events := make([]evidence.Event, len(entries))
+	for i, e := range entries {
+		if e.Regime == nil {
+			e.Regime = regimeIn(tx, e.Task)
+		}
+		events[i] = e.event()
+	}
+	return errors.Join(storeRegimes(tx, entries), c.extend(tx, events))
 }
+
+func (c *Chronicle) withRegime(e Entry) Entry {
+	if e.Regime == nil && e.Task != "" {
+		e.Regime = c.RegimeOf(e.Task)
+	}
+	return e
+}
+
+// PublicKey returns the key that verifies every event.
+func (c *Chronicle) PublicKey() ed25519.PublicKey { return c.key.Public().(ed25519.PublicKey) }
 
 // Witness queues an event that no action waits for. Past the queue's bounds
 // it is counted instead, and the count is recorded under the same task.
 // After Close it does nothing.
 func (c *Chronicle) Witness(e Entry) {
-	event := e.event()
+	event := c.withRegime(e).event()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
@@ -217,7 +246,8 @@ func (c *Chronicle) commit() *batch {
 	if len(events) == 0 {
 		return current
 	}
-	if err := c.db.Update(func(tx *bbolt.Tx) error { return c.extend(tx, events) }); err != nil {
+	err := c.db.Update(func(tx *bbolt.Tx) error { return errors.Join(storeRegimes(tx, current.regimes), c.extend(tx, events)) })
+	if err != nil {
 		current.err = fmt.Errorf("write the Chronicle: %w", err)
 		return current
 	}

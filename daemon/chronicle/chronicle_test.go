@@ -1,6 +1,7 @@
 package chronicle
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"encoding/base64"
 	"errors"
@@ -47,12 +48,21 @@ func run(task string, argv ...string) Entry {
 // exported returns a task's bundle, read back from JSON and verified.
 func exported(t *testing.T, c *Chronicle, task string) *evidence.Bundle {
 	t.Helper()
-	data, err := c.Export(task)
+	data, err := exportTask(c, task)
 	must(t, err)
-	bundle, err := evidence.ParseBundle(data)
+	file, err := evidence.Verify(data, c.PublicKey())
 	must(t, err)
-	must(t, bundle.Verify())
-	return bundle
+	return &file.Bundle
+}
+
+func exportTask(c *Chronicle, task string) ([]byte, error) {
+	return export(c, api.RecordRequest{Task: &api.TaskRef{Name: task}})
+}
+
+func export(c *Chronicle, request api.RecordRequest) ([]byte, error) {
+	var file bytes.Buffer
+	err := c.Export(&file, Reader{SeesAll: true}, request)
+	return file.Bytes(), err
 }
 
 func wantActions(t *testing.T, c *Chronicle, task, want string) {
@@ -80,15 +90,10 @@ func TestExportHoldsOneTaskInOrder(t *testing.T) {
 	wantActions(t, c, "a", "0,2,4,seen")
 	wantActions(t, c, "ab", "1,5")
 
-	bundle := exported(t, c, "a")
-	bundle.Events = append(bundle.Events[:1], bundle.Events[2:]...)
-	if bundle.Verify() == nil {
-		t.Error("a bundle verifies without its second event")
-	}
-	if _, err := c.Export("b"); !api.IsKind(err, api.KindNotFound) {
+	if _, err := exportTask(c, "b"); !api.IsKind(err, api.KindNotFound) {
 		t.Errorf("unknown task: %v", err)
 	}
-	if _, err := c.Export(""); !api.IsKind(err, api.KindRequest) {
+	if _, err := exportTask(c, ""); !api.IsKind(err, api.KindRequest) {
 		t.Errorf("no task: %v", err)
 	}
 	visits := 0
@@ -115,8 +120,8 @@ func TestConcurrentWritersMakeOneChain(t *testing.T) {
 	}
 	group.Wait()
 	bundle := exported(t, c, "a")
-	bundle.Scope = evidence.ScopeAll // demands every number and link
-	must(t, bundle.Verify())
+	_, err := c.Verify(t.Context())
+	must(t, err)
 	if len(bundle.Events) != 3*writers*rounds {
 		t.Errorf("%d events, want %d", len(bundle.Events), 3*writers*rounds)
 	}
@@ -203,7 +208,7 @@ func TestFullDatabaseFailsRecordsAndKeepsWitnesses(t *testing.T) {
 		c.Witness(run("a", strings.Repeat("seen ", 1500)))
 	}
 	c.Witness(run("b", "seen"))
-	if _, err := c.Export("b"); err == nil {
+	if _, err := exportTask(c, "b"); err == nil {
 		t.Error("exported although witnesses could not be stored")
 	}
 	limit(0)
@@ -271,10 +276,10 @@ func TestOpenNeedsTheKeyThatSigned(t *testing.T) {
 	}
 
 	must(t, os.WriteFile(path, c.key, 0o600))
-	must(t, os.Remove(filepath.Join(dir, publicKeyFile)))
+	must(t, os.Remove(filepath.Join(dir, api.PublicKeyFile)))
 	must(t, c.db.Close())
 	wantActions(t, open(t, dir), "a", "x")
-	public, err := os.ReadFile(filepath.Join(dir, publicKeyFile))
+	public, err := os.ReadFile(filepath.Join(dir, api.PublicKeyFile))
 	must(t, err)
 	if want := base64.StdEncoding.EncodeToString(c.key[ed25519.SeedSize:]); strings.TrimSpace(string(public)) != want {
 		t.Errorf("public key %q, want %q", public, want)

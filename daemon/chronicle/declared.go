@@ -19,18 +19,29 @@ type declared struct {
 	forms  []string // the ways in which they may be spelled within other text
 }
 
-// withoutSecrets returns a copy of the entry whose text holds none of its Secrets.
+// withoutSecrets returns a copy of the entry whose text holds none of its Secrets, and nothing that its regime masks.
 func (e Entry) withoutSecrets() Entry {
-	if len(e.Secrets) == 0 {
+	masks := e.Regime.patterns()
+	if len(e.Secrets) == 0 && len(masks) == 0 {
 		return e
 	}
 	d := declare(e.Secrets)
-	text := Entry{Action: d.scrub(e.Action), Meta: map[string]string{}}
+	scrub := func(text string, ours bool) string {
+		hidden := d.find(text)
+		if !ours {
+			masks.mark(text, hidden, maxSearched)
+		}
+		return d.replace(text, hidden)
+	}
+	text := Entry{Action: scrub(e.Action, slices.Contains(toolsWithFixedActions, e.Tool)), Meta: map[string]string{}}
 	for key, value := range e.Meta {
-		text.Meta[key] = d.scrub(value)
+		text.Meta[key] = scrub(value, slices.Contains(linkKeys, key))
 	}
 	// A secret that holds spaces and was not quoted lies in several arguments.
-	hidden := d.find(strings.Join(e.Args, " ") + " ")
+	joined := strings.Join(e.Args, " ")
+	hidden := d.find(joined + " ")
+	masks.mark(joined, hidden, maxSearched)
+	masks.markEach(e.Args, hidden)
 	for _, arg := range e.Args {
 		text.Args = append(text.Args, d.replace(arg, hidden))
 		hidden = hidden[len(arg)+1:]
@@ -67,8 +78,6 @@ func formsOf(value string) []string {
 	slices.Sort(forms)
 	return slices.Compact(forms)
 }
-
-func (d declared) scrub(text string) string { return d.replace(text, d.find(text)) }
 
 // find marks each byte of text that belongs to a secret.
 func (d declared) find(text string) []bool {
@@ -129,6 +138,10 @@ func (d declared) replace(text string, hidden []bool) string {
 	if slices.Contains(d.values, text) {
 		return fmt.Sprintf("%s%x", digestPrefix, sha256.Sum256([]byte(text)))
 	}
+	return maskMarked(text, hidden)
+}
+
+func maskMarked(text string, hidden []bool) string {
 	if !slices.Contains(hidden[:len(text)], true) {
 		return text
 	}

@@ -58,7 +58,7 @@ func TestSecretIsFoundWithinLongerBase64(t *testing.T) {
 		start := random.IntN(8)
 		secret := string(data[start : start+6+random.IntN(8)])
 		encoded := url.QueryEscape(base64.StdEncoding.EncodeToString(data))
-		if got := declare([]string{secret}).scrub(encoded); !strings.Contains(got, mask) {
+		if got := (Entry{Action: encoded, Secrets: []string{secret}}).withoutSecrets().Action; !strings.Contains(got, mask) {
 			t.Fatalf("%q at offset %d stays in %q", secret, start, got)
 		}
 	}
@@ -79,7 +79,7 @@ func TestNoPartOfASecretSurvivesACutOrASplit(t *testing.T) {
 			t.Errorf("control: entry %d is masked with nothing declared", i)
 		}
 	}
-	if got := declare([]string{"plum tart", "tart pie"}).scrub("a plum tart pie"); got != "a "+mask {
+	if got := (Entry{Action: "a plum tart pie", Secrets: []string{"plum tart", "tart pie"}}).withoutSecrets().Action; got != "a "+mask {
 		t.Errorf("overlapping secrets leave %q", got)
 	}
 }

@@ -31,24 +31,24 @@ const (
 
 // event returns the entry as it may be stored, not yet part of the chain.
 func (e Entry) event() evidence.Event {
-	task, text := label(e.Task), e.withoutSecrets()
+	task, text, g := label(e.Task), e.withoutSecrets(), e.Regime.guesser()
 	event := evidence.Event{
 		Time:       time.Now().UTC(),
 		SessionID:  task,
 		Sandbox:    task,
 		Profile:    label(e.Charter),
 		Tool:       label(e.Tool),
-		Args:       cleanArgs(text.Args),
+		Args:       g.cleanArgs(text.Args),
 		Verdict:    label(e.Verdict),
 		ExitCode:   e.ExitCode,
 		DurationMS: e.Duration.Milliseconds(),
-		Meta:       cleanMeta(text.Meta),
+		Meta:       g.cleanMeta(text.Meta),
 	}
 	if e.Action == strings.Join(e.Args, " ") {
 		// Only the arguments show where a secret that holds spaces ends.
 		event.Action = strings.Join(event.Args, " ")
 	} else {
-		event.Action = clean(text.Action, maxActionBytes, maskHex)
+		event.Action = g.clean(text.Action, maxActionBytes, maskHex)
 	}
 	if event.Action != e.Action || !slices.Equal(event.Args, e.Args) || !maps.Equal(event.Meta, e.Meta) {
 		event.Redacted, event.PayloadHash = true, evidence.PayloadDigest(e.Action, e.Args, e.Meta)
@@ -57,7 +57,7 @@ func (e Entry) event() evidence.Event {
 	return event
 }
 
-func cleanArgs(args []string) []string {
+func (g guesser) cleanArgs(args []string) []string {
 	hex := maskHex
 	if len(args) > 0 && path.Base(args[0]) == "git" {
 		hex = keepHex // object ids
@@ -69,13 +69,15 @@ func cleanArgs(args []string) []string {
 		switch {
 		case i == maxArgs || room <= 0:
 			return append(cleaned, fmt.Sprintf("[CUT %d arguments]", len(args)-i))
+		case !bool(g):
+			cleaned = append(cleaned, g.clean(arg, room, hex))
 		case i > 0 && announcesSecret(args[i-1]):
 			cleaned = append(cleaned, masked(arg))
 		case assigns && !strings.ContainsAny(name, " \t\n?&") && namesSecret(name) && !isScript(args, i):
 			// All the rest is the value, spaces included.
-			cleaned = append(cleaned, clean(name, room, hex)+"="+masked(value))
+			cleaned = append(cleaned, g.clean(name, room, hex)+"="+masked(value))
 		default:
-			cleaned = append(cleaned, clean(arg, room, hex))
+			cleaned = append(cleaned, g.clean(arg, room, hex))
 		}
 		room -= len(cleaned[i])
 	}
@@ -87,32 +89,32 @@ func isScript(args []string, i int) bool {
 	return i > 0 && len(args[i-1]) <= len("-euxc") && strings.HasPrefix(args[i-1], "-") && strings.HasSuffix(args[i-1], "c")
 }
 
-func cleanMeta(meta map[string]string) map[string]string {
+func (g guesser) cleanMeta(meta map[string]string) map[string]string {
 	cleaned := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(meta))[:min(len(meta), maxMetaPairs)] {
-		if key != metaCredential && namesSecret(key) {
+		if bool(g) && key != metaCredential && namesSecret(key) {
 			cleaned[label(key)] = masked(meta[key])
 		} else {
-			cleaned[label(key)] = clean(meta[key], maxMetaBytes, keepHex)
+			cleaned[label(key)] = g.clean(meta[key], maxMetaBytes, keepHex)
 		}
 	}
 	return cleaned
 }
 
-func label(text string) string { return escape(text[:min(len(text), maxLabelBytes)]) }
+func label(text string) string { return Escape(text[:min(len(text), maxLabelBytes)]) }
 
 // clean cuts, scrubs and escapes text.
-func clean(text string, limit int, hex hexRule) string {
+func (g guesser) clean(text string, limit int, hex hexRule) string {
 	if len(text) <= limit {
-		return escape(scrub(text, hex))
+		return Escape(g.scrub(text, hex))
 	}
 	// Cut between words: half a secret might not be recognised.
 	kept := text[:strings.LastIndexAny(text[:limit], " \t\n\"',")+1]
-	return fmt.Sprintf("%s[CUT %d bytes]", escape(scrub(kept, hex)), len(text)-len(kept))
+	return fmt.Sprintf("%s[CUT %d bytes]", Escape(g.scrub(kept, hex)), len(text)-len(kept))
 }
 
-// escape spells out the bytes that are not UTF-8, which JSON would otherwise alter after hashing.
-func escape(text string) string {
+// Escape spells out the bytes that are not UTF-8, which JSON would otherwise alter after hashing.
+func Escape(text string) string {
 	if utf8.ValidString(text) {
 		return text
 	}

@@ -14,13 +14,19 @@ import (
 	"github.com/runeward/runeward/internal/durable"
 )
 
-const (
-	privateKeyFile = "ledger.key"
-	publicKeyFile  = "ledger.pub"
-)
+const privateKeyFile = "ledger.key"
 
 // loadKey returns the key whose id is signer. With no signer any key will do, or a new one.
 func loadKey(stateDir, signer string) (ed25519.PrivateKey, error) {
+	key, err := readKey(stateDir, signer)
+	if err != nil {
+		return nil, err
+	}
+	return key, publish(filepath.Join(stateDir, api.PublicKeyFile), key.Public().(ed25519.PublicKey))
+}
+
+// readKey writes nothing if there is a signer.
+func readKey(stateDir, signer string) (ed25519.PrivateKey, error) {
 	path := filepath.Join(stateDir, privateKeyFile)
 	unusable := func(why string) error {
 		problem := api.Errorf(api.KindEnvironment, "the Chronicle's signing key %s %s", path, why)
@@ -49,7 +55,7 @@ func loadKey(stateDir, signer string) (ed25519.PrivateKey, error) {
 	if signer != "" && evidence.KeyID(public) != signer {
 		return nil, unusable("is not the one that signed the stored events")
 	}
-	return key, publish(filepath.Join(stateDir, publicKeyFile), public)
+	return key, nil
 }
 
 // publish writes the public key unless it is there already.

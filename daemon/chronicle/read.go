@@ -106,3 +106,34 @@ func (c *Chronicle) Rouse(task string) {
 		delete(c.followed, task)
 	}
 }
+
+// Grown is Changed for the whole chain.
+func (c *Chronicle) Grown() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.grown == nil {
+		c.grown = make(chan struct{})
+	}
+	return c.grown
+}
+
+func (c *Chronicle) announce(stored []evidence.Event) {
+	for _, event := range stored {
+		c.Rouse(event.SessionID)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.grown != nil {
+		close(c.grown)
+		c.grown = nil
+	}
+}
+
+// Knows reports whether a task has a stored event.
+func (c *Chronicle) Knows(task string) (known bool) {
+	_ = c.db.View(func(tx *bbolt.Tx) error { // fails only once the database is closed
+		known = task != "" && latestOf(tx.Bucket(tasksBucket), label(task)) != nil
+		return nil
+	})
+	return known
+}

@@ -16,6 +16,7 @@ import (
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/identity"
 )
 
@@ -23,7 +24,7 @@ import (
 const Format = 1
 
 // FileName is the database's, in the state directory.
-const FileName = "state.db"
+const FileName = api.DatabaseFile
 
 var (
 	metaBucket      = []byte("meta")

@@ -22,7 +22,12 @@ func WriteFile(path string, content []byte, mode fs.FileMode) error {
 	if err := os.Rename(staged, path); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	return SyncDir(filepath.Dir(path))
+}
+
+// SyncDir makes a directory's entries durable.
+func SyncDir(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}

@@ -18,21 +18,23 @@ func callerEvent(caller Caller, tool, action string, meta ...string) chronicle.E
 		Owner: caller.UID, Tool: tool, Action: action, Verdict: string(policy.Allow), ExitCode: -1,
 		Meta: map[string]string{"actor": fmt.Sprintf("uid:%d", caller.UID)},
 	}
-	for pair := range slices.Chunk(append(meta, "request_id", caller.RequestID), 2) {
+	addMeta(&entry, append(meta, "request_id", caller.RequestID)...)
+	return entry
+}
+
+func addMeta(entry *chronicle.Entry, meta ...string) {
+	for pair := range slices.Chunk(meta, 2) {
 		if pair[1] != "" {
 			entry.Meta[pair[0]] = pair[1]
 		}
 	}
-	return entry
 }
 
 // transact stores a change and the events that tell of it, or neither.
 func (s *Service) transact(change func(*bbolt.Tx) error, events ...chronicle.Entry) error {
 	err := s.Store.Update(func(tx *bbolt.Tx) error {
-		for _, event := range events {
-			if err := s.Chronicle.RecordIn(tx, event); err != nil {
-				return err
-			}
+		if err := s.Chronicle.RecordIn(tx, events...); err != nil {
+			return err
 		}
 		return change(tx)
 	})
@@ -56,13 +58,4 @@ func (s *Service) findToAudit(caller Caller, ref api.TaskRef) (*citadel, error) 
 		}
 	}
 	return c, err
-}
-
-// ExportChronicle returns a task's signed events.
-func (s *Service) ExportChronicle(caller Caller, ref api.TaskRef) ([]byte, error) {
-	c, err := s.findToAudit(caller, ref)
-	if err != nil {
-		return nil, err
-	}
-	return s.Chronicle.Export(c.id)
 }

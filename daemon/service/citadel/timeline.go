@@ -164,6 +164,7 @@ func kindOf(event evidence.Event) api.LogKind {
 func describeEvent(event evidence.Event) api.LogEvent {
 	meta := maps.Clone(event.Meta)
 	delete(meta, evidence.MetaSessionPrev)
+	delete(meta, evidence.MetaSeal)
 	return api.LogEvent{
 		Seq: event.Seq, Time: event.Time, Kind: kindOf(event), Tool: event.Tool, Action: event.Action, Args: event.Args,
 		Verdict: event.Verdict, ExitCode: event.ExitCode, DurationMS: event.DurationMS, Meta: meta,
