@@ -57,12 +57,12 @@ func (b pinned) intact() bool {
 
 // Opener names the program that opened a TCP connection, or returns "". From is
 // the peer of the accepted socket, and to the original destination.
-func (s *Sandbox) Opener(from, to netip.AddrPort) string {
+func (s *Sandbox) Opener(from, to netip.AddrPort) (program string, pid uint32) {
 	if s.witness == nil {
-		return ""
+		return "", 0
 	}
 	opener, _ := s.witness.Opener(from, to)
-	return opener.Program
+	return opener.Program, opener.PID
 }
 
 // HeldOnlyBy reports whether one of binaries, which are among [Spec.Binaries],

@@ -59,6 +59,8 @@ type witnessOpener struct {
 	Executable uint64
 	Socket     uint64
 	Program    [16]uint8
+	Pid        uint32
+	Padding    uint32
 }
 
 type witnessPlaceKey struct {

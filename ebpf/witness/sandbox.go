@@ -65,6 +65,7 @@ func (s *Sandbox) Close() (err error) {
 // Opener is the process that opened a connection, as it was then.
 type Opener struct {
 	Program    string // by the name that it gave itself
+	PID        uint32 // as the sandbox sees it
 	Executable FileID
 	Socket     uint64 // the inode number
 }
@@ -80,7 +81,9 @@ func (s *Sandbox) Opener(from, to netip.AddrPort) (Opener, bool) {
 		if len(s.remembered) >= maxRemembered {
 			clear(s.remembered)
 		}
-		s.remembered[key] = Opener{Program: unix.ByteSliceToString(found.Program[:]), Executable: FileID(found.Executable), Socket: found.Socket}
+		s.remembered[key] = Opener{
+			Program: unix.ByteSliceToString(found.Program[:]), PID: found.Pid, Executable: FileID(found.Executable), Socket: found.Socket,
+		}
 	}
 	opener, ok := s.remembered[key]
 	return opener, ok

@@ -20,6 +20,7 @@ struct opener {
 	__u64 executable;
 	__u64 socket; // its inode number
 	__u8 program[PROGRAM_SIZE];
+	__u32 pid, padding;
 };
 
 // As the accepting side sees it: the source after NAT, the destination before.
@@ -91,6 +92,7 @@ static __always_inline void note_opener(struct bpf_sock_ops *ctx, struct bpf_soc
 		return;
 	opener->executable = (__u64)BPF_CORE_READ(task, mm, exe_file, f_inode);
 	opener->socket = BPF_CORE_READ(sock, sk_socket, file, f_inode, i_ino);
+	opener->pid = inner_pid(task);
 	name_program(&opener->program);
 	if (is_loopback(ctx))
 		bpf_sock_ops_cb_flags_set(ctx, ctx->bpf_sock_ops_cb_flags | BPF_SOCK_OPS_STATE_CB_FLAG);

@@ -126,6 +126,9 @@ func event(question Question, action, approver string) chronicle.Entry {
 	case string(api.Approved):
 		entry.Verdict = string(charter.Allow)
 	}
+	if question.Subject == api.SubjectCommit {
+		entry.Meta["reviewed"] = question.Binding
+	}
 	if approver != "" {
 		entry.Meta["approver"] = approver
 	}

@@ -34,10 +34,13 @@ type gate struct {
 type terms struct {
 	caller     Caller
 	policy     *policy.Policy
+	regime     *regime
 	provisions *provisions
 	registries func() []hostview.Registry // slow the first time
 	prices     func() (api.Prices, error) // likewise
 	bill       budget.Bill
+	// imageRegistries is slow the first time, and nil for a view of the host.
+	imageRegistries func() []policy.Endpoint
 }
 
 // watch starts a command's log. Calling the result ends it.
@@ -72,8 +75,9 @@ func (c *citadel) grants(t *terms) policy.Grants {
 	folder := c.record().Folder.Path
 	rules, _ := c.service.Rules(t.caller, struct{}{}) // unreadable rules allow nothing
 	return c.agent.Load().grant(policy.Grants{
-		Remembered:  slices.DeleteFunc(rules, func(rule api.Rule) bool { return !covers(rule, folder) }),
-		SecretHosts: t.provisions.opened,
+		Remembered:      slices.DeleteFunc(rules, func(rule api.Rule) bool { return !covers(rule, folder) }),
+		SecretHosts:     t.provisions.opened,
+		ImageRegistries: t.imageRegistries,
 		Registries: func() (endpoints []policy.Endpoint) {
 			for _, registry := range t.registries() {
 				endpoints = append(endpoints, policy.Endpoint{Host: registry.Host, Port: registry.Port})
@@ -100,7 +104,11 @@ func (g *gate) Judge(ctx context.Context, attempt proxy.Attempt) (proxy.Verdict,
 	if terms == nil {
 		return proxy.Verdict{}, nil
 	}
-	p := &passage{gate: g, terms: terms, agent: g.citadel.agent.Load(), Attempt: attempt, program: g.sandbox.Opener(attempt.From, attempt.To)}
+	p := &passage{gate: g, terms: terms, agent: g.citadel.agent.Load(), Attempt: attempt}
+	p.program, p.pid = g.sandbox.Opener(attempt.From, attempt.To)
+	if p.agent != nil {
+		p.stepID = g.citadel.stepID(p.agent.execution.caller)
+	}
 	verdict, refused := p.admit(ctx)
 	if refused != nil {
 		return proxy.Verdict{Explanation: p.refuse(*refused)}, nil
@@ -191,7 +199,9 @@ func (s *Service) registries(c *citadel, caller Caller, view hostview.Request) (
 	}
 	for _, registry := range registries {
 		if host, err := hostname.Normalize(registry.Host); err == nil {
-			registry.Host = host
+			if registry.Host = host; view.Image != nil {
+				registry.Secrets = nil // an image does not get the user's logins by naming their server
+			}
 			found = append(found, registry)
 		}
 	}

@@ -24,14 +24,16 @@ const (
 // passage is one connection, from its verdict to its end. Only billed changes once that is given.
 type passage struct {
 	proxy.Attempt
-	gate      *gate
-	terms     *terms
-	agent     *engagement // at work when it was opened, if any
-	program   string
-	decision  policy.Decision
-	inspected *proxy.Inspection
-	billed    atomic.Pointer[terms] // those that admitted its latest request to a model
-	verdicts  atomic.Int64          // that count as egress
+	gate             *gate
+	terms            *terms
+	agent            *engagement // at work when it was opened, if any
+	program          string
+	pid              uint32 // of its program, as the sandbox sees it
+	stepID, approval string
+	decision         policy.Decision
+	inspected        *proxy.Inspection
+	billed           atomic.Pointer[terms] // those that admitted its latest request to a model
+	verdicts         atomic.Int64          // that count as egress
 }
 
 // objection is why a connection or a request goes no further.
@@ -134,6 +136,9 @@ func (p *passage) ask(ctx context.Context, question approval.Question, grounds p
 	case err != nil:
 		refused.detail = err.Error()
 	case decision.Answer == api.Approved:
+		if question.Subject == api.SubjectConnection { // its requests, which may be many at once, have only their rule
+			p.approval = decision.Approval.ID
+		}
 		return ruleApproval + decision.Approval.ID, nil
 	case decision.Answer != "":
 		refused.detail = unapproved(decision.Answer)
@@ -148,7 +153,7 @@ func (p *passage) ask(ctx context.Context, question approval.Question, grounds p
 // record stores a verdict that allows something, and spends its budgets.
 func (p *passage) record(rule string, counters []policy.Counter, meta ...string) *objection {
 	c := p.gate.citadel
-	event := c.event(p.terms.caller, toolEgress, p.target(), append(meta, "rule", rule, "program", p.program)...)
+	event := c.event(p.terms.caller, toolEgress, p.target(), slices.Concat(meta, p.links(), []string{"rule", rule})...)
 	spent, err := c.spendCalls(counters, event)
 	switch {
 	case err != nil:
@@ -169,7 +174,7 @@ func (p *passage) refuse(why objection) (explanation string) {
 	if why.unreported {
 		witness = p.gate.recordMiss
 	}
-	witness(line, append(why.meta, "reason_code", string(why.code))...)
+	witness(line, slices.Concat(p.links(), why.meta, []string{"reason_code", string(why.code)})...)
 	if explanation = why.detail; explanation == reasonNobody {
 		explanation = "the sandbox's policy does not allow it"
 	}
@@ -199,12 +204,12 @@ func (p *passage) Witness(outcome api.Outcome, detail string) {
 			line.Detail += "; your own programs go through a proxy, which the administrator must set as upstream_proxy in /etc/runeward/host.toml"
 		}
 	}
-	p.gate.witness(line)
+	p.gate.witness(line, p.links()...)
 }
 
 // WitnessSecret implements [proxy.Passage].
 func (p *passage) WitnessSecret(name string) {
 	c := p.gate.citadel
-	c.service.Chronicle.Witness(c.event(p.terms.caller, toolEgress, p.target(), "secrets", name, "rule", p.decision.Rule, "program", p.program))
+	c.service.Chronicle.Witness(c.event(p.terms.caller, toolEgress, p.target(), append(p.links(), "secrets", name, "rule", p.decision.Rule)...))
 	p.gate.tell(func(log *connectionLog) { log.addSecret(p.target(), name) })
 }

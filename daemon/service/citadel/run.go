@@ -84,8 +84,11 @@ func (e *execution) beginTurn(request api.RunRequest, continued string) (*turn, 
 		record.Conversation, record.Cost = "", 0
 	}
 	record.Session.Agent, record.Session.Model = name, e.request.Model
-	var err error
-	if t.Turn, err = e.Sessions.Begin(record, e.terms.provisions.redact(request.Prompt)); err != nil {
+	err := e.recordPrompt(record.Session, request.Prompt)
+	if err == nil {
+		t.Turn, err = e.Sessions.Begin(record, e.terms.forTranscript(request.Prompt))
+	}
+	if err != nil {
 		return nil, errUnrecorded("the agent did not start", err)
 	}
 	e.agent.turn, e.attachment, e.request.Answers = t, t, false

@@ -34,7 +34,7 @@ func (c *citadel) cutStep(caller Caller, title string, calls int) (step *api.Ste
 	request := files.CutRequest{CopyRequest: c.copyRequest(space.Reserve()), Title: title, Calls: calls}
 	cut := func() error { return c.service.ask(caller, c.account, files.CallCutStep, request, &step) }
 	// Looking for strays walks ignored directories too, so it waits until one may be in the way.
-	if err = cut(); err != nil && c.disk.Path() != "" {
+	if err = cut(); err != nil && (c.disk.Path() != "" || c.isImageRoot()) {
 		if c.touched = true; c.adoptStrays(caller) == nil {
 			err = cut()
 		}
@@ -45,6 +45,8 @@ func (c *citadel) cutStep(caller Caller, title string, calls int) (step *api.Ste
 	event := c.stepEvent(caller, "step", *step)
 	event.Duration = time.Since(began)
 	event.Meta["held_us"] = strconv.FormatInt(event.Duration.Microseconds(), 10)
+	event.Meta["step_id"] = c.stepID(caller)
+	c.cuts.Add(1)
 	c.service.Chronicle.Witness(event)
 	c.sealSoon(caller)
 	return step, nil

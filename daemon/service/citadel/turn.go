@@ -184,12 +184,12 @@ func (t *turn) cancel() {
 // Say implements [acp.Listener].
 func (t *turn) Say(stream, data string) {
 	t.engagement.touch()
-	t.Append(stream, t.engagement.execution.terms.provisions.redact(data))
+	t.Append(stream, t.engagement.execution.terms.forTranscript(data))
 }
 
 // Ended implements [acp.Listener].
 func (t *turn) Ended(call api.ToolCall) {
-	call.Title = t.engagement.execution.terms.provisions.redact(call.Title)
+	call.Title = t.engagement.execution.terms.forTranscript(call.Title)
 	if encoded, err := json.Marshal(call); err == nil {
 		t.Say(api.StreamTool, string(encoded))
 	}
@@ -197,7 +197,7 @@ func (t *turn) Ended(call api.ToolCall) {
 
 // Cut implements [acp.Listener].
 func (t *turn) Cut(title string, calls int) *api.Step {
-	return t.engagement.cut(t.engagement.execution.terms.provisions.redact(title), calls)
+	return t.engagement.cut(t.engagement.execution.terms.forTranscript(title), calls)
 }
 
 // Conversing implements [acp.Listener]. The prompt comes next, so an agent that fails sooner misses no news.
