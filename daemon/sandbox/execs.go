@@ -138,7 +138,7 @@ func (s *Sandbox) readExec(call *heldCall, caller process) (exec Exec, _ unix.Er
 	}
 	program, err := s.inspect(guest.Command{Argv: []string{absolute}})
 	exec.Interpreter, exec.Unreadable = interpreted(program, exec.Path, exec.Argv), err
-	return exec, program.Errno
+	return exec, unix.Errno(program.Errno)
 }
 
 // Interpreter returns the command line that the kernel would make of a command that is a script.

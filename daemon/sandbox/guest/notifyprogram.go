@@ -19,7 +19,7 @@ const CallInspect = "inspect"
 type Program struct {
 	Path string
 	// Errno is why an execve of it is bound to fail.
-	Errno unix.Errno
+	Errno uint16
 	// Interpreter has the one or two words of a script's #! line.
 	Interpreter []string
 }
@@ -32,13 +32,14 @@ func (s *supervisor) inspect(_ *wire.Conn, command Command) (program Program, er
 		}
 		path, err := findProgram(command.Argv[0], dir, command.Env)
 		if err != nil {
-			program.Errno = unix.ENOENT
+			program.Errno = uint16(unix.ENOENT)
 			return nil
 		}
 		if program.Path = path; !filepath.IsAbs(path) {
 			path = dir + "/" + path
 		}
-		program.Interpreter, program.Errno = inspectFile(path)
+		interpreter, errno := inspectFile(path)
+		program.Interpreter, program.Errno = interpreter, uint16(errno)
 		return nil
 	})
 	return program, err
