@@ -44,6 +44,10 @@ func (c *Client) open(ctx context.Context, verb string, request any) (*exchange,
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
+	signer, err := c.signer()
+	if err != nil {
+		return nil, err
+	}
 	conn, err := wire.Dial(c.socket())
 	if err != nil {
 		return nil, explainDial(c.socket(), err)
@@ -53,20 +57,23 @@ func (c *Client) open(ctx context.Context, verb string, request any) (*exchange,
 	x.release = context.AfterFunc(ctx, func() { conn.Close() })
 
 	// A daemon that refuses a caller may hang up before it reads; its reason is still there to be read.
-	if err := x.send(verb, request); err != nil && !isHangUp(err) {
+	if err := x.send(signer, verb, request); err != nil && !isHangUp(err) {
 		x.close()
 		return nil, x.explain(err)
 	}
 	return x, nil
 }
 
-func (x *exchange) send(verb string, request any) error {
-	if x.client.Signer != nil {
-		key, err := x.client.Signer()
-		if err == nil && key != nil {
-			err = x.conn.Send(api.MessageSigner, key)
-		}
-		if err != nil {
+func (c *Client) signer() (ed25519.PublicKey, error) {
+	if c.Signer == nil {
+		return nil, nil
+	}
+	return c.Signer()
+}
+
+func (x *exchange) send(signer ed25519.PublicKey, verb string, request any) error {
+	if signer != nil {
+		if err := x.conn.Send(api.MessageSigner, signer); err != nil {
 			return err
 		}
 	}

@@ -95,7 +95,11 @@ func explainCasesFile(path string, err error) error {
 		line, _ := located.Position()
 		path = fmt.Sprintf("%s:%d", path, line)
 	}
-	return api.Errorf(api.KindRequest, "%s: %.200s", path, strings.TrimPrefix(err.Error(), "toml: ")).WithFix("save it as TOML in UTF-8; " + shape)
+	cause := strings.TrimPrefix(err.Error(), "toml: ")
+	if strings.Contains(cause, " into struct field ") {
+		cause = "the value has the wrong type" // the decoder speaks of Go's
+	}
+	return api.Errorf(api.KindRequest, "%s: %.200s", path, cause).WithFix("save it as TOML in UTF-8; " + shape)
 }
 
 func parseInlineCase(spec string) (testCase, error) {
@@ -134,8 +138,8 @@ func (c *testCase) settle() error {
 		c.Expect = string(charter.Ask)
 	}
 	switch {
-	case c.Tool == "":
-		return c.invalid("the case has no tool").WithFix("name one, such as shell or file.write")
+	case c.Tool != toolNet && !slices.Contains(judgedTools, c.Tool): // it would get the default, and might pass
+		return c.invalid("tool is %.40q, which no call has", c.Tool).WithFix("use one of %s, %s", strings.Join(judgedTools, ", "), toolNet)
 	case c.Tool == charter.ToolShell && strings.TrimSpace(c.Action) == "":
 		return c.invalid("the case has no action").WithFix("give the command as action")
 	case !slices.Contains(byStrictness, charter.Verdict(c.Expect)):

@@ -99,6 +99,9 @@ func ruleFor(p *api.Proposal) (text, whyNot string) {
 	case p.Tool != toolNet:
 		text = fmt.Sprintf("[[policy]]\ntool = %s\nmatch = %s\nverdict = %s\n", quote(p.Tool), quote(p.Action), quote(p.Verdict))
 	default:
+		if _, err := hostname.Normalize(p.Action); err != nil {
+			return "", "it is not a host's name"
+		}
 		if p.Verdict == string(charter.Ask) {
 			p.Verdict = string(charter.Deny) // a network rule cannot ask
 		}
