@@ -29,7 +29,10 @@ type option struct {
 
 // kindOf says what completes a placeholder of a usage line.
 func kindOf(placeholder string) string {
-	kinds := map[string]string{"AGENT": "agent", "TASK": "task", "DIR": "directory", "FILE": "file", "PATH": "file"}
+	kinds := map[string]string{
+		"AGENT": "agent", "TASK": "task", "CHARTER": "charter", "DIR": "directory",
+		"FILE": "file", "PATH": "file", "CAST": "file", "KEY": "file",
+	}
 	return cmp.Or(kinds[placeholder], "text")
 }
 

@@ -61,6 +61,7 @@
 	file) _filedir && return ;;
 	directory) _filedir -d && return ;;
 	agent) offers=$(runeward ${socket:+--socket "$socket"} agents 2>/dev/null | {{template "agent words"}}) ;;
+	charter) offers=$(runeward list 2>/dev/null | {{template "charter words"}}) ;;
 	task) offers=$(runeward ${socket:+--socket "$socket"} tasks 2>/dev/null | {{template "task words"}}) ;;
 	esac
 	[[ $offers ]] && mapfile -t COMPREPLY < <(compgen -W "$offers" -- "$cur")

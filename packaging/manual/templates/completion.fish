@@ -52,6 +52,10 @@ function {{$f}}_agent
     runeward --socket=({{$f}}_place)[3..] agents 2>/dev/null | {{template "agent words"}}
 end
 
+function {{$f}}_charter
+    runeward list 2>/dev/null | {{template "charter words"}}
+end
+
 function {{$f}}_task
     runeward --socket=({{$f}}_place)[3..] tasks 2>/dev/null | {{template "task words"}}
 end

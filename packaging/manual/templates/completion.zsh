@@ -8,6 +8,10 @@
 	local socket=${${(Q)opt_args[--socket]}:-$socket} expl
 	_wanted agents expl agent compadd -- $(runeward ${socket:+--socket=$socket} agents 2>/dev/null | {{template "agent words"}})
 }
+{{.Function}}__charter() {
+	local expl
+	_wanted charters expl Charter compadd -- $(runeward list 2>/dev/null | {{template "charter words"}})
+}
 {{.Function}}__task() {
 	local socket=${${(Q)opt_args[--socket]}:-$socket} expl
 	_wanted tasks expl task compadd -- $(runeward ${socket:+--socket=$socket} tasks 2>/dev/null | {{template "task words"}})
