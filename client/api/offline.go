@@ -15,7 +15,7 @@ const (
 	OfflinePull     = "pull"     // PullRequest → Archive
 )
 
-// SignatureSuffix, added to a Charter's path, names its detached signature.
+// SignatureSuffix is added to a Charter's path to name its detached signature.
 const SignatureSuffix = ".sig"
 
 // MaxSignatureSize bounds a file that holds a signature or a key, in bytes.
