@@ -41,6 +41,7 @@ type engineLoader struct {
 	plan   hostview.Plan
 	env    []string
 	kept   map[string]engine.Pulled // what the task's record is to hold
+	named  []namedProgram           // for the Chronicle
 }
 
 func (l *engineLoader) attach(layers []policy.Layer) error {
@@ -52,6 +53,7 @@ func (l *engineLoader) attach(layers []policy.Layer) error {
 		if err != nil {
 			return err
 		}
+		l.named = append(l.named, namedBy(layer.Charter, program)...)
 		workers, user := l.service.Workers, l.account.owner(l.caller.User).ProxyUser()
 		layers[i].Engine, err = engine.Load(program, func() (engine.Worker, error) { return workers.Acquire(worker.Engine, user, nil) })
 		if err != nil {
@@ -72,7 +74,7 @@ func (l *engineLoader) programOf(layer policy.Layer) (engine.Program, error) {
 		return l.once(fmt.Sprintf("%#v", c.Bundle), func() (engine.Pulled, error) { return l.pull(c) })
 	case c.Engine != charter.EngineRego || c.Rego.File == "":
 		return engine.OfCharter(c, ""), nil
-	case own != nil && own.Path == c.Path:
+	case own != nil && own.Path == c.Path && !layer.Ceiling:
 		return l.once(c.Digest, func() (read engine.Pulled, err error) {
 			read.Program, err = l.readRego(layer)
 			return read, err
@@ -96,13 +98,17 @@ func (l *engineLoader) once(key string, obtain func() (engine.Pulled, error)) (_
 
 // fileOf returns the file that one of a task's Charters was read from.
 func (c *citadel) fileOf(parsed *charter.Charter, plan hostview.Plan) api.CharterFile {
+	bare := api.CharterFile{Name: parsed.Name, Path: parsed.Path}
+	if parsed == c.service.config.Load().Ceiling {
+		return bare // a caller's file can claim any path
+	}
 	if own := c.record().Charter; own != nil && own.Path == parsed.Path {
 		return *own
 	}
 	if i := slices.IndexFunc(plan.TaskCharters, func(file api.CharterFile) bool { return file.Path == parsed.Path }); i >= 0 {
 		return plan.TaskCharters[i]
 	}
-	return api.CharterFile{Name: parsed.Name, Path: parsed.Path}
+	return bare
 }
 
 func trustFix(file api.CharterFile) string {
@@ -126,6 +132,9 @@ func checkBundle(layer policy.Layer, file api.CharterFile) error {
 
 func (l *engineLoader) readRego(layer policy.Layer) (engine.Program, error) {
 	c, file := layer.Charter, l.fileOf(layer.Charter, l.plan)
+	if layer.Ceiling && strings.HasPrefix(c.Rego.File, "~/") {
+		return engine.Program{}, c.Blame("rego.file", "would let each user write the ceiling").WithFix("ask this host's administrator to give an absolute path")
+	}
 	named, fix := hostview.Named{Path: charter.Locate(file, c.Rego.File, l.plan.Home), MaxBytes: engine.MaxModuleBytes}, "check that path"
 	if !layer.Ceiling && !layer.Trusted {
 		named.Beneath, fix = charter.Locate(file, ".", ""), "check that path; if it is a link, "+trustFix(file)

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// CallEvaluate, to the engine worker, takes a Request and returns a Reply.
+	// CallEvaluate takes a Request to the engine worker, and returns a Reply.
 	CallEvaluate = "evaluate"
-	// CallPull, to the fetch worker, takes a PullRequest and returns a Pulled.
+	// CallPull takes a PullRequest to the fetch worker, and returns a Pulled.
 	CallPull = "pull-policy"
 )
 

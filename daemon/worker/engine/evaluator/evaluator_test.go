@@ -121,7 +121,8 @@ func TestAFaultNamesFileLineAndKey(t *testing.T) {
 		inRego(`decision := "deny"`) + "query = 'opa.runtime()' \n":   "undefined function opa.runtime",
 	}
 	for _, call := range []string{"http.send({})", `net.lookup_ip_addr("")`, "opa.runtime()", "json.verify_schema({})", "json.match_schema({}, {})"} {
-		faults[inRego("decision := "+call)] = "undefined function " + call[:strings.Index(call, "(")]
+		name, _, _ := strings.Cut(call, "(")
+		faults[inRego("decision := "+call)] = "undefined function " + name
 	}
 	for content, want := range faults {
 		if _, err := load(t, content); err == nil || !strings.Contains(err.Error(), want) {
