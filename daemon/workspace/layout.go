@@ -2,7 +2,8 @@
 //
 //	owners/UID/layers/NAME   the owner's; written by its files worker alone
 //	owners/UID/work/NAME     overlayfs's work directory for that upper layer
-//	owners/UID/tasks/ID      home, tmp and caches
+//	owners/UID/tasks/ID      home, tmp, caches, and the changes to its image
+//	owners/UID/images/NAME   a layer of an image, with the ids of the owner's range
 //	adapters/UID/packages    agents' packages, read-only in the owner's sandboxes
 //	copies/UID/ID            the copy, mounted for its owner
 //	logs/UID/ID              its agent's messages, which its owner can read

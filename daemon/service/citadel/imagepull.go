@@ -67,9 +67,8 @@ func (s *Service) imageBounds(a *account, layers []fetch.Layer) (bounds fetch.Bo
 	if bounds.Bytes, err = s.headroom(a); err != nil {
 		return bounds, err
 	}
-	left := bounds.Bytes
 	for _, layer := range layers {
-		if left -= max(layer.Size, 0); left < 0 {
+		if bounds.Bytes -= max(layer.Size, 0); bounds.Bytes < 0 {
 			return bounds, fetch.ErrNoRoom()
 		}
 	}
@@ -89,6 +88,7 @@ type imagePull struct {
 
 	image    image.Image
 	draft    *workspace.ImageDraft
+	wanted   []fetch.Layer // the lowest is the next
 	bounds   fetch.Bounds
 	unpacked chan error // nil unless a layer is being unpacked
 }
@@ -102,9 +102,8 @@ func (s *Service) pullImage(caller Caller, a *account, request fetch.Request) (i
 	err := s.askFetcher(caller, a, fetch.CallPull, request, nil, p.handle)
 	cancel()
 	if p.unpacked != nil {
-		<-p.unpacked
-	}
-	if p.unpacked != nil || p.draft == nil {
+		err = cmp.Or(err, <-p.unpacked, errOutOfTurn)
+	} else if p.draft == nil {
 		err = cmp.Or(err, errOutOfTurn)
 	}
 	if err == nil {
@@ -148,6 +147,8 @@ func (p *imagePull) handle(exchange *wire.Conn, event *wire.Message) error {
 		if p.unpacked = nil; err != nil {
 			return err
 		}
+		p.bounds.Bytes += p.wanted[0].Size // its download is gone
+		p.wanted = p.wanted[1:]
 		return exchange.Reply(nil, nil)
 	}
 	return errOutOfTurn
@@ -167,11 +168,11 @@ func (p *imagePull) prepare(manifest fetch.Manifest) (spools []*os.File, err err
 	if p.draft, err = p.Layout.NewImageDraft(p.account.owner(p.caller.User), p.image.Layers); err != nil || p.draft.Missing() == 0 {
 		return nil, err
 	}
-	wanted := manifest.Layers[len(diffIDs)-p.draft.Missing():]
-	if p.bounds, err = p.imageBounds(p.account, wanted); err != nil {
+	p.wanted = manifest.Layers[len(diffIDs)-p.draft.Missing():]
+	if p.bounds, err = p.imageBounds(p.account, p.wanted); err != nil {
 		return nil, err
 	}
-	for range wanted {
+	for range p.wanted {
 		spool, err := p.draft.Spool()
 		if err != nil {
 			return spools, err
