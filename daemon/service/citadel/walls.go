@@ -98,6 +98,9 @@ func (m *mason) add(layer policy.Layer) error {
 		return err
 	}
 	if m.view.Holes.NoSandbox {
+		if c := layer.Charter; len(c.Files) > 0 || !c.Host.OnlySleeps() {
+			m.caller.notice("%s: [[file]] and host.command take effect only inside the sandbox", c.Path)
+		}
 		return checkUnconfined(layer.Charter)
 	}
 	for _, step := range []func(policy.Layer) error{m.addFilesystem, m.addSeccomp, m.addAppArmor, m.addFiles, m.addKeeper, m.addCapabilities} {
