@@ -45,7 +45,7 @@ func TestEvidenceOfACharter(t *testing.T) {
 	d, s := memberProject(t, harness.Options{})
 	other, admin, root := d.As(harness.Other).In("project"), d.As(harness.Admin), d.As(harness.Root).With("RUNEWARD_STATE_DIR="+d.StateDir)
 	enter := func(s *harness.Session, reason string) {
-		s.Write(".runeward/dev.toml", "[[policy]]\ntool = 'shell'\nmatch = 'rm *'\nverdict = 'deny'\nreason = '"+reason+"'\n")
+		s.Write(".runeward/dev.toml", "[[policy]]\ntool = 'python'\nmatch = 'import *'\nverdict = 'deny'\nreason = '"+reason+"'\n")
 		s.Must("enter", "dev", "--", "echo", reason)
 	}
 	enter(s, "first")
@@ -89,6 +89,25 @@ func TestEvidenceOfACharter(t *testing.T) {
 	wantEqual(t, "with no daemon", commandsIn(exportEvidence(t, root, "evidence", "export", "dev")), everyones)
 	root.Must("chronicle", "key").WantStdout(key)
 	s.With("RUNEWARD_STATE_DIR="+d.StateDir).Run("evidence", "export", "dev").WantCode(1).WantStderr("no daemon")
+}
+
+func TestEvidenceNamesEveryLayer(t *testing.T) {
+	_, s := memberProject(t, harness.Options{})
+	const module = "package runeward\n\ndecision := \"allow\"\n"
+	s.Write("rules.rego", module)
+	s.Write(".runeward/dev.toml", "policy_engine = 'rego'\n[rego]\nfile = 'rules.rego'\n")
+	s.Write(".runeward/task.toml", "[network]\ndefault = 'deny'\n")
+	s.NewTask("--charter", "dev")
+	s.Must("fork", "--name", "twin")
+	file := exportEvidence(t, s, "evidence", "export", "--session", "twin")
+	var layers []string
+	for _, policy := range file.Cover.Others {
+		layers = append(layers, policy.Role+" "+policy.SHA256)
+	}
+	wantEqual(t, "the layers", layers, strings.Split(file.Events[0].Meta["policy_layers"], "\n"))
+	if others := file.Cover.Others; len(others) != 2 || others[0].Name != "task" || others[1].Resolved != module {
+		t.Errorf("the other policies are %+v", others)
+	}
 }
 
 func TestStrangersFilesVerify(t *testing.T) {

@@ -41,7 +41,7 @@ func backfill(t *testing.T, d *harness.Daemon, task string, count int, entry fun
 	harness.Check(t, db.Update(func(tx *bbolt.Tx) error {
 		for i := range count {
 			next := entry(i)
-			next.Task = task
+			next.Owner, next.Task = harness.Member.UID, task
 			harness.Check(t, record.RecordIn(tx, next))
 		}
 		return nil

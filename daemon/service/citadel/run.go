@@ -96,7 +96,7 @@ func (e *execution) beginTurn(request api.RunRequest, continued string) (*turn, 
 	e.caller.Context = context.Background()
 	e.caller.Emit = func(kind string, body any) {
 		if notice, ok := body.(string); ok && kind == api.EventNotice {
-			t.Append(api.StreamNote, notice)
+			t.Append(api.StreamNote, e.terms.forTranscript(notice))
 		}
 	}
 	c.turn.Store(t)
