@@ -51,6 +51,7 @@ var benchmarks = []benchmark{
 	{"step", stepRows},
 	{"commit-undo", commitRows},
 	{"agent", agentRows},
+	{"chronicle", chronicleRows},
 	{"judge", judgeRows},
 }
 

@@ -27,6 +27,7 @@ var debianPackages = [][2]string{
 // tools holds the absolute paths of what the benchmarks run and read.
 type tools struct {
 	bin      string // our release programs
+	cache    string // for what takes long to make
 	goroot   string
 	module   string // builtModule's source
 	node     string // the prefix of bin/node
@@ -50,6 +51,7 @@ func findTools() (t tools, err error) {
 		return t, err
 	}
 	t.bin, t.node = filepath.Join(box.Repository, "bin"), box.Node
+	t.cache = filepath.Join(box.Repository, ".cache", "bench")
 	if _, err := os.Stat(filepath.Join(t.bin, "runewardd")); err != nil {
 		return t, fmt.Errorf("%w; run `make build`", err)
 	}
