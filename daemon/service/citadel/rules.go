@@ -51,7 +51,7 @@ func (s *Service) policyFor(caller Caller, c *citadel, plan hostview.Plan, env [
 	}
 	rules := policy.New(layers...).In(c.record().Workdir).WithDefault(unmatched)
 	readOnly := slices.ContainsFunc(layers, func(layer policy.Layer) bool { return layer.Charter.Host.ReadOnly })
-	return governance{Policy: rules, readOnly: readOnly, regime: c.comeUnder(layers), policies: engines.kept}, nil
+	return governance{Policy: rules, readOnly: readOnly, regime: c.comeUnder(layers, engines.named), policies: engines.kept}, nil
 }
 
 // layers parses the ceiling, a task's own Charter and those of its folder. Their
