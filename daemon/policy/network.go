@@ -49,6 +49,8 @@ type Endpoint struct {
 type Grants struct {
 	// Registries lists those of the user's own tools. It may be slow, or nil.
 	Registries func() []Endpoint
+	// ImageRegistries, unless nil, lists those of the image's tools, which pass in their place.
+	ImageRegistries func() []Endpoint
 	// Remembered holds the rules that apply to the task's folder.
 	Remembered []api.Rule
 	// SecretHosts gives, for a host, the name of a stored secret that is bound to it.
@@ -90,7 +92,7 @@ func (p *Policy) JudgeHost(host string, port uint16, grants Grants) Decision {
 
 func (p *Policy) heeded(grants Grants) Grants {
 	if p.ApprovedByOther() {
-		return Grants{Registries: grants.Registries, Agent: grants.Agent, AgentHosts: grants.AgentHosts} // the rest is the owner's own leave
+		grants.Remembered, grants.SecretHosts = nil, nil // the owner's own leave
 	}
 	return grants
 }
@@ -176,18 +178,25 @@ func (g Grants) judge(host string, port uint16) Decision {
 		return Decision{Verdict: Allow, Rule: RuleRememberedPrefix + rule.ID, AllowPrivate: true, ReadOnly: rule.ReadOnly}
 	}
 	secret, hasSecret := g.SecretHosts[host]
+	lists := func(registries func() []Endpoint) bool {
+		return registries != nil && slices.Contains(registries(), Endpoint{host, port})
+	}
 	switch {
 	case isAgents:
 		return Decision{Verdict: Allow, Rule: RuleAgentPrefix + g.Agent, AllowPrivate: true}
 	case host == Localhost:
 	case port == httpsPort && slices.Contains(publicRegistries, host):
 		return Decision{Verdict: Allow, Rule: RuleRegistries, AllowPrivate: hasSecret, ReadOnly: true}
-	case g.Registries != nil && slices.Contains(g.Registries(), Endpoint{host, port}):
+	case lists(g.ImageRegistries):
+		// An image opens no private address merely by naming it.
+		return Decision{Verdict: Allow, Rule: RuleRegistries, AllowPrivate: port == httpsPort && hasSecret || lists(g.Registries), ReadOnly: true}
+	case g.ImageRegistries == nil && lists(g.Registries):
 		return Decision{Verdict: Allow, Rule: RuleRegistries, AllowPrivate: true, ReadOnly: true}
 	case port == httpsPort && hasSecret:
 		return Decision{Verdict: Allow, Rule: RuleSecretPrefix + secret, AllowPrivate: true}
 	}
-	return Decision{Verdict: Ask, Rule: RuleUnlisted, Reason: ReasonUnlisted, Grantable: true}
+	isUsersMirror := g.ImageRegistries != nil && host != Localhost && lists(g.Registries)
+	return Decision{Verdict: Ask, Rule: RuleUnlisted, Reason: ReasonUnlisted, Grantable: true, AllowPrivate: isUsersMirror}
 }
 
 // remembered returns the rule that grants most, if any.

@@ -3,9 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"syscall"
 
 	"github.com/opencontainers/runc/libcontainer"
@@ -23,13 +21,14 @@ import (
 func Bootstrap() { libcontainer.Init() }
 
 func (s *Sandbox) containerConfig() *configs.Config {
-	capabilities := slices.Sorted(maps.Keys(guest.StartCapabilities))
+	capabilities := guest.StartCapabilities(s.spec.Powers)
 	const procFlags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 	config := &configs.Config{
 		Rootfs:          mount.Root,
 		RootPropagation: unix.MS_PRIVATE | unix.MS_REC,
 		Hostname:        s.spec.Hostname,
 		NoNewPrivileges: true,
+		AppArmorProfile: s.spec.Walls.AppArmor,
 		Cgroups:         s.manager.cgroups.Config(s.group),
 		Namespaces: configs.Namespaces{
 			{Type: configs.NEWNS}, {Type: configs.NEWPID}, {Type: configs.NEWIPC},

@@ -64,7 +64,7 @@ func NewManager(runDir, initProgram string) (*Manager, error) {
 	if err := errors.Join(os.RemoveAll(m.containersDir()), os.MkdirAll(runDir, 0o700)); err != nil {
 		return nil, err
 	}
-	if m.filter, err = compileFilter(); err != nil {
+	if m.filter, err = compileFilter(refusedCalls); err != nil {
 		return nil, err
 	}
 	if m.Stage, err = mount.NewStage(); err != nil {

@@ -37,6 +37,10 @@ type Spec struct {
 	// JudgeExecs holds every execve for the [ExecJudge] of its command.
 	JudgeExecs bool
 	Walls      Walls
+	// Powers lets root in an image install packages. The owner must be shifted.
+	Powers bool
+	// WritesHost says that the view has a hole through which real files can be written.
+	WritesHost bool
 	// Furnish returns the view, whose mounts the sandbox takes over, and its
 	// writable paths. It runs while the network is being made.
 	Furnish func() (view mount.View, writable []string, err error)
@@ -144,10 +148,14 @@ func (s *Sandbox) build() error {
 
 func (s *Sandbox) confine() error {
 	confinement := guest.Confinement{
-		Root: mount.ViewDir, UID: s.spec.Owner.Inside().UID,
+		Root: mount.ViewDir, UID: s.spec.Owner.Inside().UID, Powers: s.spec.Powers && s.spec.Owner.Shifted(),
 		Writable: s.writable, Landlock: landlockABI() >= minimumLandlock,
 	}
 	if hasSeccomp() {
+		var err error
+		if confinement.CommandSeccomp, err = s.commandFilter(); err != nil {
+			return err
+		}
 		confinement.Seccomp = s.manager.filter
 	}
 	if err := s.addWalls(&confinement); err != nil {

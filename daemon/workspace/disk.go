@@ -32,6 +32,7 @@ type Disk struct {
 	id     string
 
 	copy      *mountedCopy
+	root      *mountedRoot
 	caches    *cacheSet
 	releasing map[string]*sync.WaitGroup // by upper layer
 }
@@ -39,6 +40,7 @@ type Disk struct {
 type mountedCopy struct {
 	shelf   *mount.Shelf
 	overlay *os.File
+	owner   identity.Owner // whose ids its files show
 	upper   string
 	span    files.Span
 	path    string // on the host; empty unless exposed
@@ -68,7 +70,7 @@ func (d *Disk) Mount(owner identity.Owner, layers files.Copy) error {
 		return nil
 	}
 	d.awaitRelease(layers.Upper)
-	mounted := &mountedCopy{shelf: d.host.Stage.NewShelf(), upper: layers.Upper, span: layers.Span}
+	mounted := &mountedCopy{shelf: d.host.Stage.NewShelf(), owner: owner, upper: layers.Upper, span: layers.Span}
 	var err error
 	if mounted.overlay, err = d.mountLayers(owner, mounted.shelf, layers); err != nil {
 		return errors.Join(fmt.Errorf("mount the copy: %w", err), mounted.shelf.Close())
@@ -122,6 +124,11 @@ func openAll(top *os.File, paths ...string) ([]*os.File, error) {
 		dirs = append(dirs, dir)
 	}
 	return dirs, nil
+}
+
+// MountedOtherwise reports whether the copy is mounted, but with other ids than the owner's sandboxes have.
+func (d *Disk) MountedOtherwise(owner identity.Owner) bool {
+	return d.copy != nil && d.copy.owner.Shifted() != owner.Shifted()
 }
 
 // Path is where the host sees the copy, or empty if it does not.
@@ -183,7 +190,7 @@ func (d *Disk) Freeze(frozen bool) error {
 // InUse reports whether a process has a file open, or its working directory, in the exposed copy.
 func (d *Disk) InUse() bool { return d.Path() != "" && mount.InUse(d.copy.path) }
 
-// Unmount lets go of the copy. Unless forced, it fails with EBUSY while the
+// Unmount lets go of the copy and the image. Unless forced, it fails with EBUSY while the
 // exposed copy is in use.
 func (d *Disk) Unmount(force bool) error {
 	mounted := d.copy
@@ -197,6 +204,10 @@ func (d *Disk) Unmount(force bool) error {
 	}
 	d.copy = nil
 	d.release(mounted.upper, mounted.shelf)
+	if d.root != nil {
+		d.release(rootDir, d.root.shelf)
+		d.root = nil
+	}
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/identity"
+	"github.com/runeward/runeward/daemon/image"
 	"github.com/runeward/runeward/daemon/sandbox/mount"
 	"github.com/runeward/runeward/daemon/worker/hostview"
 )
@@ -25,6 +26,7 @@ type Source struct {
 // Furnishing says what a sandbox is to see of its task and of the host.
 type Furnishing struct {
 	Owner   identity.Owner
+	Image   *image.Image // nil for a view of the host
 	Home    string
 	Workdir string
 	Sources []Source
@@ -49,6 +51,14 @@ func (d *Disk) Furnish(f Furnishing) (view mount.View, writable []string, err er
 		view.Grafts = append(view.Grafts, graft)
 		if canWrite && !graft.Seal {
 			writable = append(writable, graft.Path)
+		}
+	}
+	if f.Image != nil {
+		if view.Image, err = d.Root(f.Owner, f.Image, f.ReadOnly); err != nil {
+			return view, nil, err
+		}
+		if !f.ReadOnly {
+			writable = append(writable, "/")
 		}
 	}
 	for _, own := range ownDirs(f.Home) {

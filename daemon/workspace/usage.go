@@ -24,12 +24,12 @@ func (l *Layout) Usage(uid uint32) int64 {
 }
 
 // Growth measures what a task has added to its copy, whose upper layer is
-// named, and to its /tmp, home and caches. It may run beside any other method.
+// named, and to its /tmp, home, caches and image. It may run beside any other method.
 func (d *Disk) Growth(upper string) int64 {
 	task := filepath.Join(tasksDir, d.id)
 	return (&measure{perInode: inodeBytes}).of(d.layout.ownerDir(d.uid),
 		filepath.Join(layersDir, upper, files.TreeDir), filepath.Join(workDir, upper),
-		filepath.Join(task, tmpDir), filepath.Join(task, homeDir), filepath.Join(task, cachesDir))
+		filepath.Join(task, tmpDir), filepath.Join(task, homeDir), filepath.Join(task, cachesDir), filepath.Join(task, rootDir))
 }
 
 // Room falls by at least as much as any task's [Disk.Growth] rises, unless something is deleted meanwhile.

@@ -1,6 +1,6 @@
 // Package truststore makes the programs in a sandbox trust one more authority.
 //
-// It reads only the host's own stores, which are root's, and changes none.
+// It reads the host's own stores, which are root's, and changes none; an image's it does not parse.
 // What a caller has installed is named by path alone, for the view to replace.
 package truststore
 
@@ -34,10 +34,14 @@ func Env() []string {
 	return env
 }
 
+func pemOf(authority *x509.Certificate) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Raw})
+}
+
 // Extend adds an authority to each store in a view.
 func (h *Host) Extend(view *mount.View, plan hostview.Plan, authority *x509.Certificate) {
 	stores := h.current()
-	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Raw})
+	text := pemOf(authority)
 	alone := mount.File{Paths: []string{authorityPath}, Content: [][]byte{text}}
 	for _, dir := range stores.hashed {
 		alone.Paths = append(alone.Paths, dir+"/"+hashedName(authority))

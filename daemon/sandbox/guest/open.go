@@ -15,7 +15,7 @@ func (s *supervisor) open(_ *wire.Conn, request *wire.Message) (any, []*os.File,
 		return nil, nil, err
 	}
 	var files []*os.File
-	err := s.owner.Do(func() error {
+	err := s.opener.Do(func() error {
 		// The links of /proc would lead to init's own program and descriptors.
 		how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
 		for _, path := range paths {

@@ -41,16 +41,17 @@ type layer struct {
 // laySettings writes a view's files, and shows the directories of settings.
 func laySettings(view View) (*layer, error) {
 	l := &layer{hidden: view.Hidden, dirs: map[string]bool{"/": true}}
-	files := slices.Clone(view.Files)
-	for name, content := range view.Etc {
-		files = append(files, File{Paths: []string{"/etc/" + name}, Content: [][]byte{[]byte(content)}})
-	}
 	if err := os.Mkdir(Root+layerDir, 0o755); err != nil {
 		return nil, err
 	}
-	for i, file := range files {
+	for i, file := range view.allFiles() {
 		if err := l.add(Root+layerDir+"/"+strconv.Itoa(i), file); err != nil {
 			return nil, err
+		}
+	}
+	for i, file := range view.Placed {
+		if isSetting(file.Path) && l.addPoint(file.Path) != nil {
+			return nil, &PlaceError{i, errors.New("another file is in its way")}
 		}
 	}
 	for _, dir := range settingsDirs {
@@ -59,6 +60,14 @@ func laySettings(view View) (*layer, error) {
 		}
 	}
 	return l, nil
+}
+
+func (v View) allFiles() []File {
+	files := slices.Clone(v.Files)
+	for name, content := range v.Etc {
+		files = append(files, File{Paths: []string{"/etc/" + name}, Content: [][]byte{[]byte(content)}})
+	}
+	return files
 }
 
 func isSetting(path string) bool {
@@ -120,15 +129,20 @@ func (l *layer) show(dir string) error {
 	if err := errors.Join(l.makeDir(dir), os.MkdirAll(Root+ViewDir+dir, 0o755)); err != nil {
 		return err
 	}
-	top, err := os.OpenFile(Root+layerDir+dir, unix.O_PATH, 0)
-	if err != nil {
-		return err
-	}
-	defer top.Close()
-	overlay, err := newOverlay(Layers{Lowers: []*os.File{top, host}})
+	overlay, err := layOver(dir, host)
 	if err != nil {
 		return err
 	}
 	defer overlay.Close()
 	return attachAt(overlay, Root+ViewDir+dir)
+}
+
+// layOver returns a read-only overlay of the layer's dir on another directory.
+func layOver(dir string, below *os.File) (*os.File, error) {
+	top, err := os.OpenFile(Root+layerDir+dir, unix.O_PATH, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer top.Close()
+	return newOverlay(Layers{Lowers: []*os.File{top, below}})
 }

@@ -31,14 +31,25 @@ var devices = map[string]uint64{
 var standardLinks = map[string]string{
 	"/dev/ptmx": "pts/ptmx", "/dev/fd": "/proc/self/fd",
 	"/dev/stdin": "/proc/self/fd/0", "/dev/stdout": "/proc/self/fd/1", "/dev/stderr": "/proc/self/fd/2",
-	"/var/run": "../run",
 }
 
-// buildSkeleton makes what every sandbox has.
+// buildSkeleton makes the top of a view of the host.
 func buildSkeleton() error {
 	top := Root + ViewDir
+	errs := []error{buildKernelDirs(top)}
+	for _, dir := range []string{"/proc", "/run", "/var/tmp"} {
+		errs = append(errs, os.MkdirAll(top+dir, 0o755))
+	}
+	for _, dir := range systemDirs {
+		errs = append(errs, showSystemDir(top, dir))
+	}
+	return errors.Join(append(errs, os.Symlink("../run", top+"/var/run"))...)
+}
+
+// buildKernelDirs makes /dev and /sys beneath top, and what covers hidden paths beside the view.
+func buildKernelDirs(top string) error {
 	var errs []error
-	for _, dir := range []string{"/dev/pts", "/dev/shm", "/proc", "/run", "/sys", "/var/tmp"} {
+	for _, dir := range []string{"/dev/pts", "/dev/shm", "/sys"} {
 		errs = append(errs, os.MkdirAll(top+dir, 0o755))
 	}
 	for name, number := range devices {
@@ -46,9 +57,6 @@ func buildSkeleton() error {
 	}
 	for path, target := range standardLinks {
 		errs = append(errs, os.Symlink(target, top+path))
-	}
-	for _, dir := range systemDirs {
-		errs = append(errs, showSystemDir(top, dir))
 	}
 	return errors.Join(append(errs,
 		os.Mkdir(Root+sealedDir, 0),

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -28,17 +29,22 @@ type Graft struct {
 
 // View is all that a sandbox sees, beyond the system directories.
 type View struct {
+	Image    *Image // nil for those of the host
 	Grafts   []Graft
 	Links    map[string]string
 	Hidden   []string
 	Etc      map[string]string // files laid over /etc, by name
 	Files    []File
+	Placed   []Placed
 	Scratch  []Scratch
 	UID, GID int // the owner, as the host sees it
 }
 
 // Close closes the descriptors of the grafts.
 func (v View) Close() {
+	if v.Image != nil {
+		_ = v.Image.Mount.Close()
+	}
 	for _, graft := range v.Grafts {
 		_ = graft.Mount.Close()
 	}
@@ -55,7 +61,15 @@ func Assemble(network *os.File, view View) (tree *os.File, err error) {
 		if err := enterScratchRoot(unix.MOUNT_ATTR_NOSUID); err != nil {
 			return err
 		}
-		if err := buildSkeleton(); err != nil {
+		if view.Image == nil {
+			err = buildSkeleton()
+		} else {
+			var kernel View
+			kernel.Grafts, err = layImage(view.Image)
+			defer kernel.Close()
+			view.Grafts = slices.Concat(kernel.Grafts, view.Grafts)
+		}
+		if err != nil {
 			return err
 		}
 		top, err := os.OpenFile(Root+ViewDir, unix.O_PATH, 0)
@@ -86,8 +100,15 @@ type viewBuilder struct {
 }
 
 func (b *viewBuilder) furnish() error {
-	layer, err := laySettings(b.view)
+	lay := func() (*layer, error) { return laySettings(b.view) }
+	if b.view.Image != nil {
+		lay = b.furnishImage
+	}
+	layer, err := lay()
 	if err != nil {
+		return err
+	}
+	if err := b.widenSystem(layer); err != nil {
 		return err
 	}
 	grafts := slices.Clone(b.view.Grafts)
@@ -117,6 +138,12 @@ func (b *viewBuilder) furnish() error {
 		if err := b.cover(path); err != nil {
 			return fmt.Errorf("hide %s: %w", path, err)
 		}
+	}
+	if err := b.placeFiles(); err != nil {
+		return err
+	}
+	if image := b.view.Image; image != nil {
+		grafts = append(grafts, Graft{Path: "/", Mount: image.Mount, Seal: image.ReadOnly})
 	}
 	for _, graft := range grafts {
 		if !graft.Seal {
@@ -148,26 +175,35 @@ func (b *viewBuilder) reach(path string, wantDir bool) (*os.File, error) {
 	if !filepath.IsAbs(path) || path != filepath.Clean(path) {
 		return nil, errors.New("the path is not absolute and clean")
 	}
-	found, err := openResolved(b.top, "."+path, unix.O_PATH, withoutLinks)
-	if err == nil && isDir(found) == wantDir {
+	if found := openKind(b.top, "."+path, wantDir); found != nil {
 		return found, nil
-	}
-	if err == nil {
-		_ = found.Close()
 	}
 	if path == "/" {
 		return nil, unix.EISDIR
 	}
-	parent, err := b.reach(filepath.Dir(path), true)
+	parent, err := b.reachParent(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
 	defer parent.Close()
 	name := filepath.Base(path)
+	if found := openKind(parent, name, wantDir); found != nil {
+		return found, nil
+	}
 	if err := b.create(parent, name, wantDir); err != nil {
 		return nil, err
 	}
 	return OpenBeneath(parent, name, unix.O_PATH)
+}
+
+// openKind returns nil unless a path without links leads to a directory, or to anything else, as wanted.
+func openKind(dir *os.File, path string, wantDir bool) *os.File {
+	found, err := openResolved(dir, path, unix.O_PATH, withoutLinks)
+	if err == nil && isDir(found) != wantDir {
+		_ = found.Close()
+		return nil
+	}
+	return found
 }
 
 func (b *viewBuilder) create(parent *os.File, name string, dir bool) error {
@@ -193,12 +229,16 @@ func (b *viewBuilder) create(parent *os.File, name string, dir bool) error {
 	if err != nil {
 		return err
 	}
-	return unix.Fchownat(at, name, b.view.UID, b.view.GID, unix.AT_SYMLINK_NOFOLLOW)
+	uid, gid := b.view.UID, b.view.GID
+	if image := b.view.Image; image != nil && mountID(parent) == mountID(b.top) {
+		uid, gid = image.RootID, image.RootID
+	}
+	return unix.Fchownat(at, name, uid, gid, unix.AT_SYMLINK_NOFOLLOW)
 }
 
 // link makes a convenience link, where the view has nothing else at that path.
 func (b *viewBuilder) link(path, target string) {
-	parent, err := b.reach(filepath.Dir(path), true)
+	parent, err := b.reachParent(filepath.Dir(path))
 	if err != nil {
 		return
 	}
@@ -213,7 +253,7 @@ func (b *viewBuilder) link(path, target string) {
 
 // cover mounts something empty and unreadable over a path, if the view has it.
 func (b *viewBuilder) cover(path string) error {
-	target, err := openResolved(b.top, path, unix.O_PATH, inView)
+	target, err := b.locate(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
 		return nil
 	}
@@ -226,6 +266,23 @@ func (b *viewBuilder) cover(path string) error {
 		source = Root + sealedDir
 	}
 	return bindOn(source, target)
+}
+
+// locate starts at the graft that holds path, if it can: another sandbox of the
+// task could meanwhile rename a directory on the way to that graft.
+func (b *viewBuilder) locate(path string) (*os.File, error) {
+	var holder Graft
+	for _, graft := range b.view.Grafts {
+		if strings.HasPrefix(path, graft.Path+"/") && len(graft.Path) >= len(holder.Path) {
+			holder = graft
+		}
+	}
+	if holder.Mount != nil {
+		if found, err := openResolved(holder.Mount, "."+path[len(holder.Path):], unix.O_PATH, withoutLinks); err == nil {
+			return found, nil
+		}
+	}
+	return openResolved(b.top, path, unix.O_PATH, inView)
 }
 
 func bindOn(source string, target *os.File) error {

@@ -70,7 +70,7 @@ func (c *citadel) prepareAgent(caller Caller, choice agentChoice, env []string) 
 	if err != nil {
 		return launch, err
 	}
-	request.Workdir = c.record().Workdir
+	request.Workdir, request.View = c.record().Workdir, c.inImage(request.View)
 	if _, err = s.supplyAgent(caller, c.account, request); err == nil {
 		launch, err = c.furnishAgent(caller, request)
 	}

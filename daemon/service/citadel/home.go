@@ -28,7 +28,7 @@ func (s *Service) askHome(caller Caller, c *citadel, call string, request, resul
 func (s *Service) prepareHome(caller Caller, c *citadel, plan hostview.Plan, refresh bool) error {
 	env := slices.Concat(plan.Consulted, plan.Env)
 	preparation := home.Preparation{
-		View: s.viewRequest(c.account, c.record().Folder.Path, env, api.Holes{}), Refresh: refresh,
+		View: c.inImage(s.viewRequest(c.account, c.record().Folder.Path, env, api.Holes{})), Refresh: refresh,
 		Mounts: plan.Mounts, Links: plan.Links, Cutoff: time.Now().Add(-s.config.Load().Retention),
 	}
 	var err error
@@ -62,7 +62,10 @@ func (s *Service) acquireHome(caller Caller, request api.HomeRequest) (*citadel,
 	if err != nil {
 		return nil, home.Request{}, err
 	}
-	if _, err := s.settleHome(caller, c); err != nil {
+	if _, err = s.settleHome(caller, c); err == nil {
+		err = c.adoptStrays(caller)
+	}
+	if err != nil {
 		c.mu.Unlock()
 		return nil, home.Request{}, err
 	}

@@ -36,6 +36,8 @@ type room struct {
 	bridges  bridges
 	leases   []*worker.Lease
 	reason   atomic.Pointer[string]
+	settled  bool    // it has all that its Charters declare
+	keeper   *keeper // nil if they have no host.command
 }
 
 // layout is all that decides how a command's sandbox is built.
@@ -44,14 +46,16 @@ type layout struct {
 	holes    api.Holes
 	readOnly bool
 	adapters bool // the owner has agents' packages, which every sandbox shows
+	powers   bool // of root in an image
 	binaries []string
+	walls    walls
 	// judgesExecs needs a filter that a sandbox can only be built with.
 	judgesExecs bool
 }
 
 func (l layout) shape(user identity.User) string {
 	p := l.plan
-	return fmt.Sprintf("%s %t %t %t %q %q %v %q %q %q %q", user.Key(), l.judgesExecs, l.readOnly, l.adapters, p.User, p.Home, p.Mounts, p.Hidden, p.Links, p.GitConfig, l.binaries)
+	return l.walls.digest + fmt.Sprintf("%s %t %t %t %t %q %q %v %q %q %q %q", user.Key(), l.powers, l.judgesExecs, l.readOnly, l.adapters, p.User, p.Home, p.Mounts, p.Hidden, p.Links, p.GitConfig, l.binaries)
 }
 
 func (l layout) networkMode() network.Mode {
@@ -84,6 +88,9 @@ func (s *Service) viewRequest(a *account, folder string, env []string, holes api
 
 // enterRoom returns a sandbox for one command. It needs c.mu.
 func (c *citadel) enterRoom(caller Caller, wanted layout) (*room, error) {
+	if err := c.mountForSandboxes(caller); err != nil {
+		return nil, err
+	}
 	shape, shared := wanted.shape(caller.User), len(describeHoles(wanted.holes)) == 0
 	if r := c.resident; shared && r != nil {
 		// An overlay goes on denying a name that it once looked up in vain, and a proxy keeps its upstream.
@@ -104,7 +111,7 @@ func (c *citadel) enterRoom(caller Caller, wanted layout) (*room, error) {
 	}
 	r := &room{shape: shape, plan: wanted.plan, config: c.service.config.Load(), commands: 1, shelf: c.service.Sandboxes.Stage.NewShelf(), gate: &gate{citadel: c}}
 	c.rooms = append(c.rooms, r)
-	if err := c.buildRoom(caller, r, wanted); err != nil {
+	if err := wanted.walls.explain(c.buildRoom(caller, r, wanted)); err != nil {
 		c.logFailure("clear a half-built sandbox", c.closeRoom(r))
 		if _, explained := errors.AsType[*api.Error](err); explained {
 			return nil, err
@@ -120,7 +127,7 @@ func (c *citadel) enterRoom(caller Caller, wanted layout) (*room, error) {
 }
 
 func (c *citadel) buildRoom(caller Caller, r *room, wanted layout) error {
-	s, owner := c.service, c.account.owner(caller.User)
+	s, owner := c.service, c.owner(caller)
 	if standing := wanted.plan.Standing; len(standing) > 0 {
 		if err := s.Chronicle.Record(c.event(caller, "sandbox", "reveal", "reveal", strings.Join(standing, "\n"))); err != nil {
 			return errUnrecorded("nothing ran", err)
@@ -134,7 +141,8 @@ func (c *citadel) buildRoom(caller Caller, r *room, wanted layout) error {
 	r.leases = append(r.leases, lease)
 	r.sandbox, err = s.Sandboxes.Start(sandbox.Spec{
 		Task: c.id, Hostname: c.hostname(), Owner: owner, Network: wanted.networkMode(), Limits: s.config.Load().Allowance(owner.UID).Limits,
-		Binaries: wanted.binaries, JudgeExecs: wanted.judgesExecs,
+		Powers: wanted.powers, WritesHost: len(wanted.holes.AllowWrite) > 0,
+		Walls: wanted.walls.builtFor(owner), Binaries: wanted.binaries, JudgeExecs: wanted.judgesExecs,
 		Furnish: func() (mount.View, []string, error) { return c.furnish(caller, r, wanted) },
 	})
 	if r.gate.sandbox = r.sandbox; err != nil || wanted.holes.NoNetwork {
@@ -154,7 +162,7 @@ func (c *citadel) buildRoom(caller Caller, r *room, wanted layout) error {
 func (c *citadel) hostname() string { return "runeward-" + c.id }
 
 func (c *citadel) furnish(caller Caller, r *room, wanted layout) (mount.View, []string, error) {
-	plan, owner := wanted.plan, c.account.owner(caller.User)
+	plan, owner := wanted.plan, c.owner(caller)
 	if err := c.disk.Mount(owner, c.record().Copy); err != nil {
 		return mount.View{}, nil, err
 	}
@@ -166,13 +174,16 @@ func (c *citadel) furnish(caller Caller, r *room, wanted layout) (mount.View, []
 		caller.notice("the settings in the task's home may be out of date: %v", err)
 	}
 	var indexes []int
-	opened, err := c.service.askForFiles(caller, c.account, hostview.CallOpen, plan.Mounts, &indexes)
-	if err != nil {
-		return mount.View{}, nil, err
+	var opened []*os.File
+	if len(plan.Mounts) > 0 {
+		var err error
+		if opened, err = c.service.askForFiles(caller, c.account, hostview.CallOpen, plan.Mounts, &indexes); err != nil {
+			return mount.View{}, nil, err
+		}
 	}
 	defer wire.CloseFiles(opened)
 	furnishing := workspace.Furnishing{
-		Owner: owner, Home: plan.Home, Workdir: c.record().Workdir, ReadOnly: wanted.readOnly, Shelf: r.shelf,
+		Owner: owner, Image: c.record().Image, Home: plan.OwnHome, Workdir: c.record().Workdir, ReadOnly: wanted.readOnly, Shelf: r.shelf,
 		Absent: slices.DeleteFunc(slices.Clone(plan.Hidden), func(path string) bool { return slices.Contains(wanted.holes.Hide, path) }),
 		Notice: func(text string) { caller.notice("%s", text) },
 	}
@@ -193,13 +204,19 @@ func (c *citadel) furnish(caller Caller, r *room, wanted layout) (mount.View, []
 	return view, writable, err
 }
 
-// etcFiles are laid over the host's /etc.
+// etcFiles are laid over the view's /etc.
 func (c *citadel) etcFiles(user identity.User, plan hostview.Plan) map[string]string {
 	etc := map[string]string{
 		"resolv.conf": network.ResolvConf,
 		"hostname":    c.hostname() + "\n",
 		"hosts":       "127.0.0.1 localhost " + c.hostname() + "\n::1 localhost ip6-localhost ip6-loopback\n",
 		"gitconfig":   plan.GitConfig,
+	}
+	if c.record().Image != nil {
+		if c.record().Folder.Path == "" {
+			delete(etc, "gitconfig")
+		}
+		return etc
 	}
 	// Containers mount these over /etc's own, where an overlay does not see them.
 	for _, name := range []string{"passwd", "group"} {
@@ -268,7 +285,7 @@ func (c *citadel) clearHoles(closed *room) {
 			return slices.ContainsFunc(r.plan.Mounts, func(m hostview.Mount) bool { return m.Path == hole.Path })
 		}
 		if hole.Required && !slices.ContainsFunc(c.rooms, inUse) {
-			c.disk.ClearMountPoint(closed.plan.Home, hole.Path)
+			c.disk.ClearMountPoint(closed.plan.OwnHome, hole.Path)
 		}
 	}
 }

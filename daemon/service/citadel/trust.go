@@ -31,7 +31,11 @@ func (c *citadel) addTrust(view *mount.View, plan hostview.Plan) error {
 	if err != nil {
 		return err
 	}
-	hostStores.Extend(view, plan, certificate)
+	if view.Image != nil {
+		hostStores.ExtendImage(view, plan, certificate)
+	} else {
+		hostStores.Extend(view, plan, certificate)
+	}
 	return nil
 }
 

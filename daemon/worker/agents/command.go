@@ -54,7 +54,7 @@ func (s *start) command() ([]string, error) {
 // ownProgram passes over one that lies among the agent's credentials, where no sandbox sees it.
 func (s *start) ownProgram() (string, bool) {
 	program, found := s.View.FindProgram(s.profile.ownProgram)
-	if !found {
+	if !found || s.View.Image != nil {
 		return "", false
 	}
 	target, _ := filepath.EvalSymlinks(program.Path)
@@ -66,6 +66,9 @@ func (s *start) ownProgram() (string, bool) {
 var fitNodes sync.Map
 
 func (c *caller) findNode(least int) (string, error) {
+	if c.View.Image != nil {
+		return "node", nil // the image's own
+	}
 	fix := fmt.Sprintf("install Node.js %d or later, and put it first on your PATH", least)
 	node, found := c.View.FindProgram("node")
 	info, err := os.Stat(node.Path)

@@ -78,6 +78,23 @@ func useOf(name string) use {
 
 // environment builds the sandbox's, once the mounts and covers are known.
 func (v *view) environment(hidden []string) ([]string, error) {
+	var env map[string]string
+	if v.request.Image != nil {
+		env = v.imageEnvironment()
+	} else {
+		env = v.hostEnvironment(hidden)
+	}
+	// The copy is a mount, where git would stop looking for the repository around it.
+	if v.enclosed {
+		env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
+	}
+	if err := v.passNamed(env); err != nil {
+		return nil, err
+	}
+	return formatEnv(env), nil
+}
+
+func (v *view) hostEnvironment(hidden []string) map[string]string {
 	env := map[string]string{"HOME": v.home, "TMPDIR": "/tmp"}
 	for name, value := range v.env {
 		switch useOf(name) {
@@ -97,19 +114,12 @@ func (v *view) environment(hidden []string) ([]string, error) {
 		}
 	}
 	v.addCargoVariables(env, hidden)
-	// The copy is a mount, where git would stop looking for the repository around it.
-	if v.enclosed {
-		env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
-	}
 	for _, location := range locations {
 		if !v.usable(location) {
 			delete(env, location.variable)
 		}
 	}
-	if err := v.passNamed(env); err != nil {
-		return nil, err
-	}
-	return formatEnv(env), nil
+	return env
 }
 
 func (c *caller) consulted() []string {

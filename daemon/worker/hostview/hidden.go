@@ -93,6 +93,9 @@ func (v *view) cover(covers []string, path string) []string {
 
 // leakingSettings returns the settings files in view that hold a credential.
 func (v *view) leakingSettings() []string {
+	if v.request.showsNothing() {
+		return nil
+	}
 	doubts := slices.Concat(v.doubts, v.npmrcs())
 	for _, m := range v.mounts {
 		if listed("miniconda3 anaconda3 miniforge3 mambaforge micromamba mamba", filepath.Base(m.Path)) {

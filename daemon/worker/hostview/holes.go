@@ -90,8 +90,12 @@ func (v *view) hide(path string) error {
 	}
 	v.hides = append(v.hides, found.path)
 	// The task's home has its own file where the real one has a link.
-	if rest, ok := strings.CutPrefix(path, v.home+"/"); ok && len(found.links) > 0 && !lexical.Within(path, v.folder) {
-		v.ownHides = append(v.ownHides, filepath.Join(v.realHome, rest))
+	if rest, ok := strings.CutPrefix(path, v.home+"/"); ok && !lexical.Within(path, v.folder) {
+		if v.request.Image != nil {
+			v.ownHides = append(v.ownHides, filepath.Join(imageHome, rest))
+		} else if len(found.links) > 0 {
+			v.ownHides = append(v.ownHides, filepath.Join(v.realHome, rest))
+		}
 	}
 	return nil
 }

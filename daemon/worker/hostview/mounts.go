@@ -17,9 +17,9 @@ type mount struct {
 	dev uint64
 }
 
-// isOwn reports whether the sandbox has its own of path: in its copy, home or /tmp.
+// isOwn reports whether the sandbox has its own of path: in its copy, home, /tmp or image.
 func (v *view) isOwn(path string) bool {
-	return withinAny(path, []string{v.folder, v.realHome, "/tmp", "/dev/shm"})
+	return v.request.Image != nil || withinAny(path, []string{v.folder, v.realHome, "/tmp", "/dev/shm"})
 }
 
 // shows reports whether the host's path is in the view, unless it is covered.
@@ -29,7 +29,7 @@ func (v *view) shows(path string) bool {
 	}
 	from := ""
 	for _, dir := range systemDirList() {
-		if lexical.Within(path, dir) {
+		if lexical.Within(path, dir) && v.request.Image == nil {
 			from = dir
 		}
 	}
@@ -37,6 +37,9 @@ func (v *view) shows(path string) bool {
 		if lexical.Within(path, m.Path) && len(m.Path) > len(from) {
 			from = m.Path
 		}
+	}
+	if v.request.Image != nil {
+		return from != ""
 	}
 	// The sandbox's home lies over whatever holds the real one.
 	return from != "" && (!lexical.Within(path, v.realHome) || lexical.Within(from, v.realHome) || v.isHole(from))

@@ -49,6 +49,9 @@ func planKey(request Request) string {
 	holes := request.Holes
 	fmt.Fprintf(&key, "%q", [][]string{{request.Folder}, request.Private, request.Projects, holes.AllowWrite, holes.Reveal, holes.Hide, holes.PassEnv})
 	fmt.Fprintf(&key, "%q %q %t %x", request.Revealed, request.Tools, request.RevealForbidden, request.Salt)
+	if request.Image != nil {
+		fmt.Fprintf(&key, "%q", request.Image.Env)
+	}
 	return key.String()
 }
 
@@ -78,9 +81,14 @@ type view struct {
 
 func newView(request Request) *view {
 	v := &view{caller: newCaller(request), request: request}
-	v.adoptGoSettings()
 	home := v.locate(v.home)
-	v.realHome, v.links = home.path, home.links
+	if v.realHome = home.path; request.showsNothing() {
+		return v
+	}
+	if request.Image == nil {
+		v.adoptGoSettings()
+		v.links = home.links
+	}
 	v.private = v.realPaths(request.Private)
 	// A task on the home does not take the toolchains from all others.
 	v.projects = slices.DeleteFunc(v.realPaths(request.Projects), func(dir string) bool { return lexical.Within(v.realHome, dir) })
@@ -112,9 +120,16 @@ func (v *view) plan() (plan Plan, err error) {
 	}
 	v.showRevealed()
 	v.showRepository()
-	v.showTools()
+	ownHome := imageHome
+	if v.request.Image == nil {
+		ownHome = v.realHome
+		v.showTools()
+	}
 	v.showAddedTools()
-	plan = Plan{User: cmp.Or(account().Username, v.env["USER"], "user"), Home: v.realHome, GitConfig: v.systemGitConfig()}
+	plan = Plan{User: cmp.Or(account().Username, v.env["USER"], "user"), Home: v.realHome, OwnHome: ownHome}
+	if !v.request.showsNothing() {
+		plan.GitConfig = v.systemGitConfig()
+	}
 	plan.Mounts, plan.Links = v.finishMounts(), v.finishLinks()
 	plan.ToolStamp, plan.Standing = v.toolStamp, v.standing
 	if plan.Hidden, err = v.hidden(); err != nil {

@@ -26,6 +26,8 @@ const (
 	CallCharters = "task-charters"
 	// CallRegistries takes a Request and returns []Registry.
 	CallRegistries = "registries"
+	// CallImageRegistries takes the [ImageQuestions], with their Output, and returns []Registry.
+	CallImageRegistries = "image-registries"
 )
 
 // Request describes a caller and a command's sandbox.
@@ -33,6 +35,7 @@ type Request struct {
 	Env    []string // the caller's whole environment
 	Folder string   // absolute and free of symlinks; empty if there is none
 	Holes  api.Holes
+	Image  *Image // nil for a view of the host
 	// Private is never visible: the state directory and the daemon's socket.
 	Private []string
 	// Projects, the folders of other tasks, are private unless a hole names them.
@@ -66,6 +69,7 @@ type Mount struct {
 // directories and the copy, which the daemon always mounts.
 type Plan struct {
 	User, Home string   // Home is free of symlinks
+	OwnHome    string   // where the task's home appears: at Home, unless in an image
 	Env        []string // the sandbox's environment, less RUNEWARD_TASK
 	// Consulted has the caller's variables that say where settings lie. They stay outside.
 	Consulted []string
@@ -81,7 +85,7 @@ type Plan struct {
 	// Links maps each symlink to create in the view to its target.
 	Links     map[string]string
 	GitConfig string // the sandbox's /etc/gitconfig
-	// TaskCharters has each .runeward/task.toml from the real folder up to the top of its repository.
+	// TaskCharters has each .runeward/task.* from the real folder up to the top of its repository.
 	TaskCharters []api.CharterFile
 	// ToolStamp changes when a program is added to or taken from a mounted directory of PATH.
 	ToolStamp string

@@ -66,6 +66,9 @@ func (r Request) RealHome() string {
 func SurveyHome(request Request) Home {
 	v := newView(request)
 	home := Home{Path: v.locate(v.home).path}
+	if request.Image != nil && request.Folder == "" {
+		return home
+	}
 	add := func(entry string, form Form, text string) {
 		seed := Seed{Name: strings.TrimLeft(strings.TrimPrefix(v.sandboxPath(entry), v.home), "/"), Form: form, Text: text}
 		at := filepath.Join(home.Path, seed.Name)
@@ -80,6 +83,9 @@ func SurveyHome(request Request) Home {
 	gitConfig, gitIgnore := v.userGitFiles()
 	add("~/.gitconfig", GitConfig, gitConfig)
 	add("$XDG_CONFIG_HOME/git/ignore", Settings, gitIgnore)
+	if request.Image != nil {
+		return home // the rest would lead its tools to those of this machine
+	}
 	add("~/.npmrc", Settings, formatSettings(v.npmSettings(v.allNpmrcs())))
 	add("$XDG_CONFIG_HOME/pip/pip.conf", Settings, formatSections(v.pipSettings()))
 	for entry := range strings.FieldsSeq(wholeSettings) {
