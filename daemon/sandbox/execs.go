@@ -107,7 +107,7 @@ func (s *Sandbox) answerExec(call *heldCall) unix.Errno {
 	exec.Direct = caller.hasArguments(execs.argv)
 	execs.judging.RLock()
 	defer execs.judging.RUnlock()
-	ctx, cancel := call.whileWaiting(execs.ctx)
+	ctx, cancel := call.whileWaiting(execs.ctx, caller)
 	defer cancel()
 	if ctx.Err() != nil || !call.waits() || !execs.judge(ctx, exec) {
 		return unix.EPERM

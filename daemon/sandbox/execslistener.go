@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 	"unsafe"
@@ -36,6 +37,7 @@ func serveListener(listener *os.File, answer func(*heldCall) unix.Errno) {
 	var answering sync.WaitGroup
 	defer listener.Close()
 	defer answering.Wait()
+	hurry(listener)
 	polled := []unix.PollFd{{Fd: int32(listener.Fd()), Events: unix.POLLIN}}
 	for {
 		// The runtime's poller would not do: a signal can make this descriptor report an error once.
@@ -49,6 +51,18 @@ func serveListener(listener *os.File, answer func(*heldCall) unix.Errno) {
 			answering.Go(func() { call.reply(answer(call)) })
 		}
 	}
+}
+
+// hurry takes over the goroutine's thread, and has it run the moment that a call waits. Until a
+// call is received any signal fails it with EINTR, which no program expects of execve.
+// A host may refuse any step, which only makes that failure less rare.
+func hurry(listener *os.File) {
+	runtime.LockOSThread()
+	lowest := int32(1) // struct sched_param
+	if _, _, errno := unix.Syscall(unix.SYS_SCHED_SETSCHEDULER, 0, unix.SCHED_FIFO|unix.SCHED_RESET_ON_FORK, uintptr(unsafe.Pointer(&lowest))); errno != 0 {
+		_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), -20)
+	}
+	_ = unix.IoctlSetInt(int(listener.Fd()), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 }
 
 func (c *heldCall) control(request uintptr, argument unsafe.Pointer) error {
@@ -67,8 +81,8 @@ func (c *heldCall) waits() bool {
 	return c.control(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.ID)) == nil
 }
 
-// whileWaiting returns a context that also ends when the caller dies.
-func (c *heldCall) whileWaiting(ctx context.Context) (context.Context, context.CancelFunc) {
+// whileWaiting returns a context that also ends when the caller dies, or is told to.
+func (c *heldCall) whileWaiting(ctx context.Context, caller process) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -76,7 +90,7 @@ func (c *heldCall) whileWaiting(ctx context.Context) (context.Context, context.C
 			select {
 			case <-ctx.Done():
 			case <-time.After(deathCheck):
-				if !c.waits() {
+				if !c.waits() || caller.isToldToEnd() {
 					cancel()
 				}
 			}

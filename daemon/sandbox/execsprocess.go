@@ -49,6 +49,18 @@ func (p process) hasArguments(argv []string) bool {
 	return p.read("cmdline", len(joined)+1) == joined
 }
 
+// isToldToEnd reports a pending signal that asks it to. One that it catches does not end its wait.
+func (p process) isToldToEnd() bool {
+	const endings = (1<<unix.SIGHUP | 1<<unix.SIGINT | 1<<unix.SIGQUIT | 1<<unix.SIGTERM) >> 1
+	status := p.read("status", 1<<20)
+	signals := func(field string) (set uint64) {
+		_, rest, _ := strings.Cut(status, "\n"+field+":")
+		_, _ = fmt.Sscanf(rest, "%x", &set)
+		return set
+	}
+	return (signals("SigPnd")|signals("ShdPnd"))&^signals("SigBlk")&endings != 0
+}
+
 func (p process) runs(program *os.File) bool {
 	own, ownErr := os.Stat(string(p) + "/exe")
 	other, err := program.Stat()

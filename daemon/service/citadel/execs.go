@@ -126,7 +126,7 @@ func (g *execGuard) judgeCarriers(exec sandbox.Exec, decision policy.Decision) p
 
 // loaded returns the command that the dynamic loader is told to run, if program is that loader.
 func loaded(program string, argv []string) []string {
-	if isLoader, _ := path.Match("ld[-.]*so*", path.Base(program)); !isLoader {
+	if isLoader, _ := path.Match(`ld[.\-]*so*`, path.Base(program)); !isLoader {
 		return nil
 	}
 	const takeValues = "--library-path --preload --audit --argv0 --inhibit-rpath --glibc-hwcaps-prepend --glibc-hwcaps-mask"
