@@ -39,6 +39,11 @@ func (s *Service) askForFiles(caller Caller, a *account, call string, request, r
 	if err != nil {
 		return nil, err
 	}
+	return s.askLeased(lease, caller, a, call, request, result, given...)
+}
+
+// askLeased is askForFiles for any worker of the owner's. It ends the lease.
+func (s *Service) askLeased(lease *worker.Lease, caller Caller, a *account, call string, request, result any, given ...*os.File) ([]*os.File, error) {
 	defer lease.Release()
 	var returned []*os.File
 	exchange, err := lease.Open(call, request, given...)
