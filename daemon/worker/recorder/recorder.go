@@ -40,13 +40,17 @@ func record(daemon *wire.Conn, message *wire.Message) (any, []*os.File, error) {
 	if err := message.Decode(&stdio); err != nil || len(message.Files) != 4 {
 		return nil, nil, errors.Join(err, errors.New("want a terminal, a cast, a pipe and a link"))
 	}
-	terminal, terminalErr := wire.Pollable(message.Files[0], "terminal")
-	defer terminal.Close()
-	screen, screenErr := wire.Pollable(message.Files[2], "screen")
-	defer screen.Close()
-	if err := errors.Join(terminalErr, screenErr, message.Files[0].Close()); err != nil { // or closing ours would not hang up
+	terminal, err := wire.Pollable(message.Files[0], "terminal")
+	if err != nil {
 		return nil, nil, err
 	}
+	defer terminal.Close()
+	_ = message.Files[0].Close() // or closing ours would not hang up
+	screen, err := wire.Pollable(message.Files[2], "screen")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer screen.Close()
 	keyboard, err := wire.FromFile(message.Files[3])
 	if err != nil {
 		return nil, nil, err
