@@ -1,11 +1,15 @@
 package integration
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/integration/harness"
+	"github.com/runeward/runeward/integration/mock"
 )
 
 func TestExportCopiesTheWorkspaceAndNothingElse(t *testing.T) {
@@ -41,4 +45,17 @@ func TestExportHasOnlyItsCallersRights(t *testing.T) {
 	s.Run("export", tasks[0].ID, filepath.Join(d.Dir, "out")).WantCode(1).WantStderr("nothing was exported", "permission denied")
 	s.Must("export", tasks[0].ID, "out")
 	wantEqual(t, "the file", s.Read("out/made"), "made\n")
+}
+
+func TestExecRulesAndExportReachIntoAnImage(t *testing.T) {
+	_, s := memberProject(t, harness.Options{})
+	image := mock.StartImageRegistry(t, "").Push(t, "box:1", mock.Image(t, v1.Config{}, mock.ShellLayer(t, "unlink")))
+	s.Write(".runeward/box.toml", fmt.Sprintf("[host]\nimage = %q\n%s", image, shellRule("unlink", "deny")))
+	s.Must("trust")
+	s.Must("enter", "box", "--keep", "--", "sh", "-c", `echo made >made; chmod 600 made; chown 1000 made; remove=unlink; $remove made; true`).
+		WantStderr("refused command unlink made")
+	var tasks []api.Task
+	s.JSON(&tasks, "tasks")
+	s.Must("export", tasks[0].ID, "out")
+	wantEqual(t, "the file of another user inside", s.Read("out/made"), "made\n")
 }
