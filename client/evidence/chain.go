@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // EventError names the first event that fails.
@@ -63,18 +64,22 @@ func (c *Chain) Extend(encoded [][]byte) ([]Event, error) {
 
 // Decode reads an event's JSON, and checks that key signed just that.
 func (e *Event) Decode(encoded []byte, key ed25519.PublicKey) error {
-	omitted, err := decodeStrictly(encoded, e)
+	odd, err := decodeStrictly(encoded, e)
 	switch {
 	case err != nil:
 		return err
+	case odd.unknown != nil:
+		return odd.unknown
 	case e.Hash != e.Digest():
 		return errors.New("its content does not match its hash")
 	case e.KeyID != "" && e.KeyID != KeyID(key):
 		return errors.New("it names another key")
 	case !signedBy(key, e.Hash, e.Sig):
 		return errors.New("its signature is not valid")
-	case e.wantsSeal() && (omitted != "" || e.KeyID == ""):
-		return fmt.Errorf("its %s was removed", cmp.Or(omitted, "key_id"))
+	case e.wantsSeal() && (odd.omitted != "" || e.KeyID == ""):
+		return fmt.Errorf("its %s was removed", cmp.Or(odd.omitted, "key_id"))
+	case e.wantsSeal() && e.Time.Location() != time.UTC:
+		return errors.New("its time was rewritten for another zone")
 	}
 	return nil
 }

@@ -22,6 +22,14 @@ const (
 	MetaSessionPrev = "session_prev_hash"
 	// MetaSeal marks an event that is exported only under a seal, so that none can be stripped.
 	MetaSeal = "seal"
+	// MetaOriginSeq marks a renumbered copy, and holds the original's number.
+	MetaOriginSeq = "origin_seq"
+)
+
+// The tool and action of an event that stands for others, which could not be stored.
+const (
+	LossTool   = "chronicle"
+	LossAction = "witnesses-lost"
 )
 
 // Event is one entry of the Chronicle. All its text is valid UTF-8.

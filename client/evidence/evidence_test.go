@@ -1,11 +1,13 @@
 package evidence
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -102,6 +104,41 @@ func TestSessionLinksAreOptional(t *testing.T) {
 	}
 	if err := bundle.verify(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestOtherWritersMayAddKeysOutsideTheEvents(t *testing.T) {
+	bundle, policy := indented(chainOf("ab")), Policy{Name: "dev"}
+	good := fmt.Sprintf(`{"format": %q, "host": {"tags": [1]}, "policy": {"name": "dev", "sha256": %q, "note": null}, "chronicle": {"count": 2, %s}`,
+		Format, policy.Digest(), bundle[1:])
+	if _, err := Verify([]byte(good), nil); err != nil {
+		t.Fatal(err)
+	}
+	for name, bad := range map[string]string{
+		"events beside the bundle": strings.Replace(good, `"host"`, `"events": `+string(indented(chainOf("abab").Events))+`, "host"`, 1),
+		"a key in another case":    strings.Replace(good, `"count": 2`, `"Scope": "all"`, 1),
+	} {
+		if _, err := Verify([]byte(bad), nil); err == nil {
+			t.Errorf("%s: verified", name)
+		}
+	}
+}
+
+func TestSealsThatCountNothingFail(t *testing.T) {
+	var empty bytes.Buffer
+	cover := &Cover{Format: Format}
+	cover.Policy.SHA256 = cover.Policy.Digest()
+	if err := NewWriter(&empty, testKey, ScopeAll, Seal{}, cover).Seal(); err != nil {
+		t.Fatal(err)
+	}
+	bundle := chainOf("a")
+	bundle.Seal = &Seal{Count: -1}
+	bundle.Seal.Sig = sign(testKey, bundle.Seal.message(bundle.Scope))
+	stripped := empty.String()[:strings.LastIndex(empty.String(), ",")] + "}"
+	for _, file := range []string{empty.String(), stripped, string(indented(bundle))} {
+		if _, err := Verify([]byte(file), nil); err == nil || !strings.HasPrefix(err.Error(), "event 1") {
+			t.Errorf("%v\n%s", err, file)
+		}
 	}
 }
 

@@ -31,10 +31,15 @@ func Verify(data []byte, signer ed25519.PublicKey) (*Verified, error) {
 		return nil, err
 	}
 	var file document
+	var odd oddities
 	if parts.isEvidence {
-		_, err = decodeStrictly(parts.envelope, &file)
+		odd, err = decodeStrictly(parts.envelope, &file)
 	} else {
-		_, err = decodeStrictly(parts.envelope, &file.Chronicle)
+		odd, err = decodeStrictly(parts.envelope, &file.Chronicle)
+	}
+	// Without a seal nothing outside the events is signed, so another writer may add to it.
+	if err == nil && file.Chronicle.Seal != nil {
+		err = odd.unknown
 	}
 	if err != nil {
 		return nil, cmp.Or(parts.malformed(), err)

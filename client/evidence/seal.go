@@ -47,7 +47,7 @@ func (e *Event) wantsSeal() bool { return e.Meta[MetaSeal] != "" }
 // checkSeal follows the check of the events.
 func (b *Bundle) checkSeal(key ed25519.PublicKey) error {
 	switch held := len(b.Events); {
-	case b.Seal == nil && held == 0:
+	case held == 0: // as any export is, once it has been stripped of everything
 		return &EventError{Place: 1, Err: errors.New("it is missing: the bundle holds no events")}
 	case b.Seal == nil:
 		if i := slices.IndexFunc(b.Events, func(e Event) bool { return e.wantsSeal() }); i >= 0 {
@@ -59,7 +59,7 @@ func (b *Bundle) checkSeal(key ed25519.PublicKey) error {
 	case held < b.Seal.Count:
 		return &EventError{Place: held + 1, Err: fmt.Errorf("it is missing: the seal counts %d events", b.Seal.Count)}
 	case held > b.Seal.Count:
-		return b.blame(b.Seal.Count, "it was added after the bundle was sealed")
+		return b.blame(max(b.Seal.Count, 0), "it was added after the bundle was sealed")
 	}
 	hashes := sha256.New()
 	for i := range b.Events {

@@ -8,22 +8,26 @@ import (
 	"sync"
 )
 
-// decodeStrictly refuses unknown and repeated keys, and those in another case,
-// which would show a reader text that no signature covers. It returns a key
-// that is not optional and was left out, if there is one.
-func decodeStrictly(data []byte, into any) (omitted string, err error) {
+// oddities are what decoding hides, and a reader of the file would see. Each names one key.
+type oddities struct {
+	omitted string // not optional and left out, or null
+	unknown error
+}
+
+// decodeStrictly refuses repeated keys, and those that another reader might take for a known one.
+func decodeStrictly(data []byte, into any) (_ oddities, err error) {
 	// Unmarshal goes first: it bounds the nesting and refuses trailing text.
 	if err := json.Unmarshal(data, into); err != nil {
-		return "", fmt.Errorf("it is not in the format: %.200s", strings.TrimPrefix(err.Error(), "json: "))
+		return oddities{}, fmt.Errorf("it is not in the format: %.200s", strings.TrimPrefix(err.Error(), "json: "))
 	}
 	k := keyCheck{scanner: scanner{data: data}}
 	err = k.check(reflect.TypeOf(into))
-	return k.omitted, err
+	return k.oddities, err
 }
 
 type keyCheck struct {
 	scanner
-	omitted string
+	oddities
 }
 
 // check passes over the next value, which was decoded into a t.
@@ -47,10 +51,19 @@ func (k *keyCheck) checkObject(t reflect.Type) error {
 		if t.Kind() == reflect.Map {
 			inner = t.Elem()
 		}
-		if inner == nil || seen[key] {
-			return fmt.Errorf("it has an unknown or repeated key %.64q", key)
+		if seen[key] || inner == nil && mimics(key, fields) {
+			return fmt.Errorf("it has a repeated, misspelt or misplaced key %.64q", key)
 		}
-		seen[key] = true
+		if seen[key] = true; inner == nil {
+			if k.unknown == nil {
+				k.unknown = fmt.Errorf("it has the unknown key %.64q, which no signature covers", key)
+			}
+			_, err := k.value()
+			return err
+		}
+		if k.peek() == 'n' {
+			k.omitted = max(k.omitted, key)
+		}
 		return k.check(inner)
 	})
 	for key, field := range fields {
@@ -59,6 +72,16 @@ func (k *keyCheck) checkObject(t reflect.Type) error {
 		}
 	}
 	return err
+}
+
+// mimics reports whether an unknown key is a known one in another case, or one that leads to events.
+func mimics(key string, fields map[string]field) bool {
+	for known := range fields {
+		if strings.EqualFold(key, known) {
+			return true
+		}
+	}
+	return strings.EqualFold(key, "events") || strings.EqualFold(key, "chronicle")
 }
 
 type field struct {
