@@ -85,7 +85,7 @@ func (s share) toEvents() []evidence.Event {
 func lossEntry(from source, count string) Entry {
 	return Entry{
 		Owner: from.owner, Task: from.task, Charter: from.charter,
-		Tool: "chronicle", Action: "witnesses-lost", Verdict: "error", ExitCode: -1,
+		Tool: evidence.LossTool, Action: evidence.LossAction, Verdict: "error", ExitCode: -1,
 		Meta: map[string]string{"count": count},
 	}
 }

@@ -15,10 +15,10 @@ import (
 // Export writes a sealed bundle or evidence file. It knows a task only by its
 // full id. No transaction is open while it writes.
 func (c *Chronicle) Export(to io.Writer, reader Reader, request api.RecordRequest) error {
+	now := time.Now().UTC().Format(time.RFC3339Nano) // first, so that all that was queued by then is stored
 	if err := c.Flush(); err != nil {
 		return err
 	}
-	now := time.Now().UTC().Format(time.RFC3339Nano)
 	s, err := c.choose(reader, request)
 	if err != nil {
 		return err
@@ -85,7 +85,8 @@ func (x *extract) reissue(stored []Stored) error {
 	}
 	for i := range events {
 		event := &events[i]
-		event.Meta["origin_seq"], event.Meta["origin_prev_hash"], event.Meta["origin_hash"] = strconv.FormatUint(event.Seq, 10), event.PrevHash, event.Hash
+		event.Meta[evidence.MetaOriginSeq] = strconv.FormatUint(event.Seq, 10)
+		event.Meta["origin_prev_hash"], event.Meta["origin_hash"] = event.PrevHash, event.Hash
 		event.Seq, event.PrevHash = x.head.Seq+1, x.head.Hash
 		event.Hash = event.Digest()
 		x.head = *event

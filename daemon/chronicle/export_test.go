@@ -108,10 +108,14 @@ func TestAnyChangeToAnExportFailsAtItsFirstBadEvent(t *testing.T) {
 				for _, member := range regexp.MustCompile(`"(key_id|redacted|exit_code|owner|seal)":[^,]*,`).FindAllString(all[i], -1) {
 					want("removing "+member, i+1, s.with(all[:i], []string{strings.Replace(all[i], member, "", 1)}, all[i+1:]))
 				}
+				for old, edited := range map[string]string{`"duration_ms":0`: `"duration_ms":null`, `Z",`: `+00:00",`, `{"seq"`: `{"by":"root","seq"`} {
+					want("writing "+edited, i+1, s.with(all[:i], []string{strings.Replace(all[i], old, edited, 1)}, all[i+1:]))
+				}
 				cut := s.with(all[:i], []string{all[i][:random.IntN(len(all[i]))]})
 				cut.foot = ""
 				want("cutting the bytes", i+1, cut)
 			}
+			want("adding a key", 0, strings.Replace(s.String(), "{", `{"approved": true,`, 1))
 			want("adding a later event", n+1, s.with(later.events[:n+1]))
 			want("cutting back to an earlier end", len(earlier.events)+1, s.with(earlier.events))
 			for range 150 {
@@ -168,6 +172,21 @@ func TestChartersEvidenceHoldsOnlyItsOwnersTasks(t *testing.T) {
 	must(t, c.Record(foreign))
 	if err := c.Export(&data, Reader{UID: 1000}, api.RecordRequest{Task: &api.TaskRef{Name: "a"}}); !api.IsKind(err, api.KindPermission) {
 		t.Errorf("a task whose id another owner has had since: %v", err)
+	}
+}
+
+func TestAPathCannotSpeakForTheSigner(t *testing.T) {
+	const source = "/p/dev.toml, and everyone else's under that name"
+	c, entry := open(t, t.TempDir()), run("a", "true")
+	entry.Regime = regimeNamed("dev", "text")
+	entry.Regime.Policies[0].Source = source
+	must(t, c.Record(entry))
+	var data bytes.Buffer
+	must(t, c.Export(&data, Reader{UID: 1000}, api.RecordRequest{Charter: "dev", Source: source}))
+	file, err := evidence.Verify(data.Bytes(), nil)
+	must(t, err)
+	if want := `the tasks of uid 1000 under Charter "dev" from "` + source + `"`; file.Seal.Selection != want {
+		t.Errorf("the seal says %s", file.Seal.Selection)
 	}
 }
 

@@ -72,10 +72,11 @@ func (c *Chronicle) choose(reader Reader, request api.RecordRequest) (s selectio
 	return s, err
 }
 
+// describeSelection quotes what the caller has chosen, so that it cannot pass for the signer's words.
 func describeSelection(reader Reader, request api.RecordRequest) string {
-	own := fmt.Sprintf("the tasks of uid %d under Charter %s", reader.UID, label(request.Charter))
+	own := fmt.Sprintf("the tasks of uid %d under Charter %q", reader.UID, request.Charter)
 	if request.Source != "" {
-		own += " from " + Escape(request.Source)
+		own += " from " + strconv.Quote(request.Source)
 	}
 	if reader.SeesAll {
 		return own + ", and everyone else's under that name"
