@@ -189,9 +189,19 @@ func (t *turn) Say(stream, data string) {
 
 // Ended implements [acp.Listener].
 func (t *turn) Ended(call api.ToolCall) {
-	call.Title = t.engagement.execution.terms.forTranscript(call.Title)
+	// Each text is masked alone: over the JSON, a pattern could take its numbers and quotes.
+	mask := t.engagement.execution.terms.forTranscript
+	if call.Title = mask(call.Title); call.Step != nil {
+		step := *call.Step
+		step.Title, step.Effects = mask(step.Title), slices.Clone(step.Effects)
+		for i, effect := range step.Effects {
+			step.Effects[i].Path, step.Effects[i].From, step.Effects[i].NotKept = mask(effect.Path), mask(effect.From), mask(effect.NotKept)
+		}
+		call.Step = &step
+	}
 	if encoded, err := json.Marshal(call); err == nil {
-		t.Say(api.StreamTool, string(encoded))
+		t.engagement.touch()
+		t.Append(api.StreamTool, string(encoded))
 	}
 }
 
