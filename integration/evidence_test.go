@@ -5,12 +5,16 @@ package integration
 import (
 	_ "embed"
 	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/runeward/runeward/client/evidence"
 	"github.com/runeward/runeward/integration/harness"
+	"github.com/runeward/runeward/integration/mock"
 )
 
 //go:embed testdata/stranger.js
@@ -68,7 +72,7 @@ func TestEvidenceOfACharter(t *testing.T) {
 	path, first := s.Home+"/evidence.json", file.Events[0].SessionID
 	s.Run("evidence", "export", "dev", "-o", path).WantCode(1).WantStderr("--force")
 	s.Run("evidence", "export", "unused", "-o", path, "--force").WantCode(1).WantStderr("no task has run under")
-	s.Must("evidence", "verify", path).WantStdout("policy dev", "complete: the tasks of uid", "the signer was not checked")
+	s.Must("evidence", "verify", path).WantStdout("policy dev", "complete: the tasks of uid", "renumbered copies", "the signer was not checked").WantNo("lost")
 	key := strings.TrimSpace(s.Must("chronicle", "key").Stdout)
 	s.Must("evidence", "verify", path, "--key", key).WantNo("not checked")
 	s.Must("chronicle", "verify", path, "--key", d.StateDir+"/ledger.pub").WantNo("not checked")
@@ -108,6 +112,39 @@ func TestEvidenceNamesEveryLayer(t *testing.T) {
 	if others := file.Cover.Others; len(others) != 2 || others[0].Name != "task" || others[1].Resolved != module {
 		t.Errorf("the other policies are %+v", others)
 	}
+}
+
+func TestEvidenceHoldsTheCeilingAndAnArchive(t *testing.T) {
+	ceiling := filepath.Join(t.TempDir(), "ceiling.toml")
+	harness.Check(t, os.WriteFile(ceiling, []byte(`[chronicle]
+scrub_patterns = ['CASE-\d+']
+[[policy]]
+tool = "shell"
+match = "mkdir *"
+verdict = "deny"
+`), 0o600))
+	d, s := memberProject(t, harness.Options{HostConfig: fmt.Sprintf("ceiling = %q", ceiling)})
+	ref := mock.StartImageRegistry(t, "").Address + "/policy:1"
+	s.Write("rules.toml", "[[cel]]\nexpr = 'arg == \"archived\"'\nverdict = 'deny'\n")
+	s.Must("archive", "keygen", "--out", "../keys")
+	s.Must("archive", "push", ref, "--policy", "rules.toml", "--engine", "cel", "--key", "../keys/bundle.key")
+	s.Write(folderCharter, fmt.Sprintf("[policy_bundle]\nref = %q\nverify_key = %q\n[[env]]\nname = 'KEY'\nvalue = 'dummy-value'\nsecret = true\n",
+		ref, strings.TrimSpace(s.Read("../keys/bundle.pub"))))
+	s.Must("trust", "task")
+	s.Must("exec", "--", "true", "CASE-1")
+
+	file := exportEvidence(t, s, "evidence", "export")
+	if others := file.Cover.Others; len(others) != 2 || others[0].Role != evidence.RoleCeiling || !strings.Contains(others[0].Resolved, "mkdir *") ||
+		others[1].Source != ref || !strings.Contains(others[1].Resolved, "archived") {
+		t.Errorf("the other policies are %+v", others)
+	}
+	s.Must("evidence", "export").WantNo("CASE-1", "dummy-value")
+
+	d.Kill()
+	d.Restart()
+	admin := d.As(harness.Admin)
+	exportEvidence(t, admin, "chronicle", "export", "--all")
+	admin.Must("chronicle", "verify", admin.Home+"/evidence.json").WantStdout("1 witnesses-lost event").WantNo("renumbered")
 }
 
 func TestStrangersFilesVerify(t *testing.T) {
@@ -172,13 +209,13 @@ func TestRecordLinksACommitToAllThatLedToIt(t *testing.T) {
 func TestChartersSayWhatIsScrubbed(t *testing.T) {
 	d, s := memberProject(t, harness.Options{})
 	withFakeAgent(s)
-	s.Write(".runeward/task.toml", "[chronicle]\nredact = false\nscrub_patterns = ['CASE-\\d+']\n[[env]]\nname = 'KEY'\nfile = '~/key'\n")
+	s.Write(".runeward/task.toml", "[chronicle]\nredact = false\nscrub_patterns = ['CASE-\\S+']\n[[env]]\nname = 'KEY'\nfile = '~/key'\n")
 	s.Write(s.Home+"/key", "real-value")
 	s.Must("exec", "--", "true", "CASE-1", "password=untrusted").WantStderr("still redacted")
 	s.Must("trust")
 	s.Must("exec", "--", "true", "password=trusted", "x-real-value").WantNo("still redacted")
 	makeSteps(s, "echo CASE-2 >CASE-3")
 	d.Restart()
-	s.Must("session", "attach").WantStderr("[REDACTED] >[REDACTED]").WantNo("CASE-2")
+	s.Must("session", "attach").WantStderr("[REDACTED] >[REDACTED]").WantNo("CASE-2", `"title"`)
 	s.Must("chronicle", "export").WantStdout("password=trusted").WantNo("CASE-", "untrusted", "real-value")
 }

@@ -11,6 +11,8 @@ type Verification struct {
 	Complete      bool             `json:"complete"`
 	Selection     string           `json:"selection,omitempty"`
 	SealedAt      string           `json:"sealed_at,omitempty"`
+	Renumbered    bool             `json:"renumbered,omitempty"`
+	Losses        int              `json:"losses,omitempty"` // places at which the record says that it lost events
 	Policies      []VerifiedPolicy `json:"policies,omitempty"`
 	Error         string           `json:"error,omitempty"`
 	BadEvent      int              `json:"bad_event,omitempty"` // its place in the file, from 1
@@ -28,6 +30,13 @@ func VerificationOf(file *evidence.Verified, signerChecked bool) Verification {
 	v := Verification{Verified: true, Events: len(file.Events), KeyID: file.KeyID, SignerChecked: signerChecked}
 	if file.Seal != nil {
 		v.Complete, v.Selection, v.SealedAt = true, file.Seal.Selection, file.Seal.Time
+	}
+	for i := range file.Events {
+		event := &file.Events[i]
+		v.Renumbered = v.Renumbered || event.Meta[evidence.MetaOriginSeq] != ""
+		if event.Tool == evidence.LossTool && event.Action == evidence.LossAction {
+			v.Losses++
+		}
 	}
 	if file.Cover != nil {
 		for _, policy := range file.Cover.Policies() {
@@ -54,6 +63,12 @@ func (p *Printer) Verification(v Verification) {
 		p.Line("completeness is not proved: the file has no seal, so events may be missing, and no signature covers the policy")
 	default:
 		p.Line("completeness is not proved: the file has no seal, so events may be missing")
+	}
+	if v.Renumbered {
+		p.Line("the events are renumbered copies from some tasks, not the whole Chronicle")
+	}
+	if v.Losses > 0 {
+		p.Line("some events were lost before they could be stored: see the file's %s", count(v.Losses, evidence.LossAction+" event"))
 	}
 	if v.SignerChecked {
 		p.Line("the signer is the one that --key names")
