@@ -105,6 +105,13 @@ func (p CharterPath) Find(name string) (api.CharterFile, error) {
 					WithFix("make %s a readable file of at most 1 MiB", path)
 			}
 		}
+		for _, file := range dir.files() {
+			if extension := filepath.Ext(file); strings.TrimSuffix(file, extension) == name {
+				found := api.CharterFile{Name: name, Path: filepath.Join(dir.Path, file), InProject: dir.InProject}
+				return found, api.Errorf(api.KindRequest, "%q is not read as a Charter: its extension is not in lower case", found.Path).
+					WithFix("rename it to %q", name+strings.ToLower(extension))
+			}
+		}
 	}
 	missing := api.Errorf(api.KindNotFound, "no Charter %s in %s", name, p)
 	if names := p.Names(); len(names) > 0 {
@@ -117,17 +124,25 @@ func (p CharterPath) Find(name string) (api.CharterFile, error) {
 func (p CharterPath) Names() []string {
 	var names []string
 	for _, dir := range p {
-		entries, _ := os.ReadDir(dir.Path)
-		for _, entry := range entries {
-			extension := filepath.Ext(entry.Name())
-			name := strings.TrimSuffix(entry.Name(), extension)
-			if !entry.IsDir() && !dir.holdsOther(entry.Name()) && slices.Contains(charterExtensions, extension) && CheckCharterName(name) == nil {
+		for _, file := range dir.files() {
+			if name := strings.TrimSuffix(file, filepath.Ext(file)); CheckCharterName(name) == nil {
 				names = append(names, name)
 			}
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// files lists what is meant as a Charter, whatever the case of its extension.
+func (d CharterDir) files() (files []string) {
+	entries, _ := os.ReadDir(d.Path)
+	for _, entry := range entries {
+		if !entry.IsDir() && !d.holdsOther(entry.Name()) && slices.Contains(charterExtensions, strings.ToLower(filepath.Ext(entry.Name()))) {
+			files = append(files, entry.Name())
+		}
+	}
+	return files
 }
 
 func isAbsent(err error) bool {

@@ -52,6 +52,7 @@ func TestUnusableCharterDoesNotGiveWay(t *testing.T) {
 	for want, spoil := range map[string]func(string) error{
 		"larger than 1 MiB":  func(path string) error { return os.WriteFile(path, make([]byte, MaxCharterSize+1), 0o644) },
 		"not a regular file": func(path string) error { return syscall.Mkfifo(path, 0o644) },
+		"not in lower case":  func(path string) error { return os.WriteFile(strings.TrimSuffix(path, "toml")+"TOML", nil, 0o644) },
 		"no such file":       func(path string) error { return os.Symlink("nowhere", path) },
 	} {
 		path, root := charterFixture(t, ".runeward/other.toml", "config/runeward/a.toml")

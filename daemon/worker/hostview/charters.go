@@ -3,6 +3,8 @@ package hostview
 import (
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/charter"
@@ -33,6 +35,9 @@ func readTaskCharter(dir string) (found []api.CharterFile, err error) {
 	if isMissing(dir) {
 		return nil, nil
 	}
+	if err := refuseOtherCase(dir); err != nil {
+		return nil, err
+	}
 	for _, extension := range charter.Extensions {
 		file := api.CharterFile{Name: "task", Path: filepath.Join(dir, "task"+extension), InProject: true}
 		switch file.Content, err = readSettings(file.Path); {
@@ -50,6 +55,19 @@ func readTaskCharter(dir string) (found []api.CharterFile, err error) {
 		found = append(found, file)
 	}
 	return found, nil
+}
+
+// refuseOtherCase keeps a file such as task.TOML from passing for no Charter.
+func refuseOtherCase(dir string) error {
+	entries, _ := os.ReadDir(dir) // the right names are opened even where they cannot be listed
+	for _, entry := range entries {
+		lower := strings.ToLower(entry.Name())
+		if extension, isTask := strings.CutPrefix(lower, "task"); isTask && lower != entry.Name() && slices.Contains(charter.Extensions[:], extension) {
+			return api.Errorf(api.KindRequest, "%q is not read as the folder's Charter: its name is not in lower case", filepath.Join(dir, entry.Name())).
+				WithFix("rename it to %s", lower)
+		}
+	}
+	return nil
 }
 
 // projectDirs returns the folder and, if it lies in a repository, its parents up to the top of that.

@@ -148,6 +148,16 @@ func TestTaskCharterInAnyFormatWithItsSignature(t *testing.T) {
 	}
 }
 
+func TestTaskCharterInAnotherCaseIsRefused(t *testing.T) {
+	for _, name := range []string{"task.TOML", "Task.yaml"} {
+		m := newMachine(t)
+		m.write("@/home/src/app/.runeward/"+name, "")
+		if err := m.worker.Call(CallPlan, m.request, nil); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func TestTaskCharter(t *testing.T) {
 	const taskCharterPath = ".runeward/task.toml"
 	m := newMachine(t)
