@@ -156,6 +156,9 @@ func (l *linter) inertKeys() {
 		{"host.seccomp", l.Host.Seccomp == Unconfined, "the sandbox's own filter always applies"},
 		{"host.apparmor", l.Host.AppArmor == Unconfined, "a Charter can only add confinement"},
 		{"chronicle.sink", l.Chronicle.Sink != "", "sinks are settings of the daemon"},
+		{"schedule", l.Schedule.SelfService, "this version has no schedules"},
+		{"cohort", l.Cohort.Replicas > 1 || len(l.Cohort.TaskBoard) > 0, "this version has no cohorts"},
+		{"ide", l.IDE.Enabled, "this version serves no editor"},
 		{"network.enforce", l.Network.Enforce != "" && !l.Network.namesStrict(), "enforcement is always strict"},
 	} {
 		if key.set {

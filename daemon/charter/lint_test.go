@@ -26,6 +26,9 @@ func TestLint(t *testing.T) {
 		clean + "env = [{name = 'A', value = '1'},\n{name = 'A', value = '2'}]":                   "error env[1]:4",
 		clean + "env = [{name = 'A', value = '', secret = true},\n{name = 'HOME', value = '/a'}]": "warn env[0]:3, warn env[1].name:4",
 
+		clean + "schedule.self_service = true\ncohort.replicas = 2\nide.enabled = true":   "warn schedule:3, warn cohort:4, warn ide:5",
+		clean + "schedule.self_service = false\ncohort.replicas = 1\nide.enabled = false": "",
+
 		clean + "[[cel]]\nexpr = 'true'":          "warn cel:3",
 		clean + "policy_engine = 'cel'":           "warn cel:0, warn policy:1",
 		clean + "policy_bundle.plain_http = true": "warn policy_bundle:3",
