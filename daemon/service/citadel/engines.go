@@ -1,7 +1,6 @@
 package citadel
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +63,7 @@ func (l *engineLoader) attach(layers []policy.Layer) error {
 }
 
 // programOf reads a rego.file as often as its Charter is read, and pulls a bundle once.
+// A ceiling's rego.file is inline by now.
 func (l *engineLoader) programOf(layer policy.Layer) (engine.Program, error) {
 	c, own := layer.Charter, l.record().Charter
 	switch {
@@ -74,7 +74,7 @@ func (l *engineLoader) programOf(layer policy.Layer) (engine.Program, error) {
 		return l.once(fmt.Sprintf("%#v", c.Bundle), func() (engine.Pulled, error) { return l.pull(c) })
 	case c.Engine != charter.EngineRego || c.Rego.File == "":
 		return engine.OfCharter(c, ""), nil
-	case own != nil && own.Path == c.Path && !layer.Ceiling:
+	case own != nil && own.Path == c.Path:
 		return l.once(c.Digest, func() (read engine.Pulled, err error) {
 			read.Program, err = l.readRego(layer)
 			return read, err
@@ -132,11 +132,8 @@ func checkBundle(layer policy.Layer, file api.CharterFile) error {
 
 func (l *engineLoader) readRego(layer policy.Layer) (engine.Program, error) {
 	c, file := layer.Charter, l.fileOf(layer.Charter, l.plan)
-	if layer.Ceiling && strings.HasPrefix(c.Rego.File, "~/") {
-		return engine.Program{}, c.Blame("rego.file", "would let each user write the ceiling").WithFix("ask this host's administrator to give an absolute path")
-	}
 	named, fix := hostview.Named{Path: charter.Locate(file, c.Rego.File, l.plan.Home), MaxBytes: engine.MaxModuleBytes}, "check that path"
-	if !layer.Ceiling && !layer.Trusted {
+	if !layer.Trusted {
 		named.Beneath, fix = charter.Locate(file, ".", ""), "check that path; if it is a link, "+trustFix(file)
 		if !lexical.Within(named.Path, named.Beneath) {
 			refused := c.Blame("rego.file", "lies outside the project, and the Charter is not trusted").WithFix("%s", trustFix(file))
@@ -152,21 +149,14 @@ func (l *engineLoader) readRego(layer policy.Layer) (engine.Program, error) {
 }
 
 func (l *engineLoader) pull(c *charter.Charter) (pulled engine.Pulled, _ error) {
-	lease, err := l.service.Workers.Acquire(worker.Fetch, l.account.owner(l.caller.User).FilesUser(), nil)
-	if err != nil {
-		return pulled, err
-	}
-	defer lease.Release()
-	exchange, err := lease.Open(engine.CallPull, engine.PullRequest{Bundle: c.Bundle, Access: l.service.registryAccess(l.env)})
+	ctx, cancel := context.WithTimeout(l.caller.Context, engine.PullLimit+time.Second)
+	defer cancel()
+	caller := l.caller
+	caller.Context = ctx
+	request := engine.PullRequest{Bundle: c.Bundle, Access: l.service.registryAccess(l.env)}
+	err := l.service.askFetcher(caller, l.account, engine.CallPull, request, &pulled, nil)
 	if err == nil {
-		defer exchange.Close()
-		ctx, cancel := context.WithTimeout(l.caller.Context, engine.PullLimit+time.Second)
-		defer cancel()
-		defer context.AfterFunc(ctx, func() { _ = exchange.Close() })()
-		if _, err = exchange.Await(&pulled, nil); err == nil {
-			return pulled, nil
-		}
-		err = cmp.Or(ctx.Err(), err)
+		return pulled, nil
 	}
 	failed := c.Blame("policy_bundle.ref", "cannot be pulled: %v", err)
 	if explained, found := errors.AsType[*api.Error](err); found {
