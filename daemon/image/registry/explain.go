@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
@@ -37,6 +38,15 @@ func Explain(ref name.Reference, err error) error {
 	if unverified, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return api.Errorf(api.KindEnvironment, "the certificate of %s is not valid: %v", server, unverified.Err).
 			WithFix("if it comes from your company's authority, name that in SSL_CERT_FILE")
+	}
+	// The library has no types for these two, and quotes the whole answer in the first, with any other token in it.
+	switch text := err.Error(); {
+	case strings.Contains(text, "no token in bearer response"):
+		return api.Errorf(api.KindEnvironment, "the token service of %s answered without a token", server).
+			WithFix("run `docker login %s` or `podman login %[1]s`, or ask its administrator", server)
+	case strings.Contains(text, "invalid realm in www-authenticate"):
+		return api.Errorf(api.KindEnvironment, "%s names a token service that cannot be used: %.400v", server, err).
+			WithFix("its administrator must serve tokens at the registry's own address and port, or by HTTPS under a host name")
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		return api.Errorf(api.KindEnvironment, "cannot reach %s: %v", server, failure).WithFix("check the name, your network and HTTPS_PROXY")
