@@ -106,10 +106,11 @@ func wantFaithfulPrint(t *testing.T, c *Charter) {
 	printed := c.Resolved()
 	again := mustLoad(t, ".toml", printed)
 	for i := range min(len(c.Env), len(again.Env)) {
-		if c.Env[i].Secret {
+		if c.Env[i].Secret || c.Env[i].isPrivate() {
 			again.Env[i].Value = c.Env[i].Value
 		}
 	}
+	copy(again.Chronicle.ScrubPatterns, c.Chronicle.ScrubPatterns)
 	if !c.IDE.Enabled {
 		again.IDE = c.IDE
 	}
@@ -180,6 +181,7 @@ func TestBadYAMLAndJSONNameCauseAndFix(t *testing.T) {
 		"host:\n\tname: a":                             ":2: not valid YAML: found character that cannot start any token | indent with spaces",
 		"network:\n  rule:\n  - hostname: *.a.test":    "starts with *",
 		"env:\n- name: A\n  value: *hush-1234":         ":3: not valid YAML: a value starts with *",
+		"env: [{name: A, value:hush-1234}]":            `:1: the key "value" runs into its value`,
 		"env:\n- name: A\n  value: !hush-1234":         ":3: env[0].value has a YAML tag",
 		"policy:\n- match: “rm *”":                     ":2: policy[0].match starts with a curly quote",
 		"policy:\n  tool: shell":                       `:1: policy must be a list of tables | start each item`,
@@ -221,6 +223,9 @@ func TestShownTextHasNoSecret(t *testing.T) {
 	for _, private := range []string{
 		"env = [{name = 'A', value = '%s', secret = true}]\n",
 		"env = [{name = 'A', value = '%s', secret = true}, {name = 'A', value = 'plain'}]\n",
+		"env = [{name = 'GITHUB_TOKEN', value = '%s'}]\n",
+		"env = [{name = 'DATABASE_URL', value = 'postgres://app:%s@db.test/app'}]\n",
+		"chronicle.scrub_patterns = ['%s']\n",
 		"file = [{path = '.npmrc', content = '%s'}]\n",
 	} {
 		for extension, content := range inEachFormat(t, treeOf(t, fmt.Sprintf(private, hush)+changes)) {
@@ -228,6 +233,16 @@ func TestShownTextHasNoSecret(t *testing.T) {
 			if shown := c.Text + c.Resolved() + fmt.Sprint(Lint(c)); strings.Contains(shown, hush) || !strings.Contains(c.Text, "[[change]]") {
 				t.Errorf("%s shows\n%s", content, shown)
 			}
+		}
+	}
+}
+
+func TestOrdinaryValuesAreShown(t *testing.T) {
+	for name, value := range map[string]string{
+		"LOG_LEVEL": "debug", "PATH": "/usr/local/bin:/usr/bin", "API_URL": "https://api.a.test/v1", "TOKEN_TTL": "30m", "AUTH": "true",
+	} {
+		if shown := mustLoad(t, ".toml", fmt.Sprintf("env = [{name = %q, value = %q}]", name, value)).Resolved(); !strings.Contains(shown, value) {
+			t.Errorf("%s is hidden:\n%s", name, shown)
 		}
 	}
 }

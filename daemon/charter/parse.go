@@ -35,7 +35,8 @@ func Parse(file api.CharterFile) (*Charter, error) {
 	}
 	c := &keys.Charter
 	// Checking drops the variables that are set again, whose values are in the text all the same.
-	private := slices.ContainsFunc(c.Env, EnvVar.isSecretLiteral) || slices.ContainsFunc(c.Files, File.hasContent)
+	private := len(c.Changes) > 0 &&
+		(slices.ContainsFunc(c.Env, EnvVar.isPrivate) || slices.ContainsFunc(c.Files, File.hasContent) || len(c.Chronicle.ScrubPatterns) > 0)
 	d.rations = keys.Rations
 	if err := d.checkValues(c); err != nil {
 		return nil, err

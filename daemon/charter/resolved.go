@@ -7,22 +7,34 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/runeward/runeward/daemon/worker/mask"
 )
 
-// Resolved returns the Charter as TOML, with its defaults filled in and without the values of
-// secrets or the content of files. Charters that say the same give the same text, in any format.
+const notShown = "(not shown)"
+
+// Resolved returns the Charter as TOML, with its defaults filled in and without what may
+// be secret: values, the content of files and scrub patterns.
+// Charters that say the same give the same text, in any format.
 func (c *Charter) Resolved() string {
 	shown := written{Charter: *c, Rations: c.document().rations}
 	shown.Env, shown.Files, shown.Changes = slices.Clone(c.Env), slices.Clone(c.Files), slices.Clone(c.Changes)
 	for i := range shown.Env {
 		if variable := &shown.Env[i]; variable.isSecretLiteral() {
 			variable.Value = "(secret)"
+		} else if variable.isPrivate() {
+			variable.Value = notShown
 		}
 	}
 	for i := range shown.Files {
 		if file := &shown.Files[i]; file.hasContent() {
-			file.Content = "(not shown)"
+			file.Content = notShown
 		}
+	}
+	// A pattern often spells the very text that must stay out of evidence.
+	shown.Chronicle.ScrubPatterns = slices.Clone(c.Chronicle.ScrubPatterns)
+	for i := range shown.Chronicle.ScrubPatterns {
+		shown.Chronicle.ScrubPatterns[i] = notShown
 	}
 	for i := range shown.Changes {
 		if rule := &shown.Changes[i]; rule.Name == elementOf("change", i) {
@@ -45,6 +57,12 @@ func (c *Charter) Resolved() string {
 }
 
 func (v EnvVar) isSecretLiteral() bool { return v.Secret && v.Value != "" }
+
+// isPrivate also holds for a secret that is not marked as one, and for a value too long for root to search.
+func (v EnvVar) isPrivate() bool {
+	const maxSearchedBytes = 512
+	return v.isSecretLiteral() || len(v.Value) > maxSearchedBytes || v.Value != "" && mask.HoldsSecret(v.Name, v.Value)
+}
 
 func (f File) hasContent() bool { return f.Content != "" }
 

@@ -65,6 +65,10 @@ func (s spot) element(index, line int) spot {
 // key finds a key of an open table.
 func (d *document) key(in spot, name string, line int) (spot, error) {
 	child, known := in.fields.named(name)
+	// What follows may be a secret, as in YAML's {value:TEXT}.
+	if end := strings.IndexAny(name, ":="); end > 0 {
+		return in, d.errorAt(line, "the key %.80q runs into its value", name[:end]).WithFix(`write the two apart; in YAML, with ": " between them`)
+	}
 	place := name
 	if in.place != "" {
 		place = in.place + "." + name

@@ -61,6 +61,11 @@ func soleVariable(value string) string {
 	return ""
 }
 
+// HoldsSecret reports whether an env file would have any part of a variable's value masked.
+func HoldsSecret(name, value string) bool {
+	return len(findInValue(value, span{end: len(value), key: name}, isSecretKey(name))) > 0
+}
+
 // findInValue masks no more of a value than it must, so that programs can still parse it.
 func findInValue(text string, in span, secretKey bool) []span {
 	value := text[in.start:in.end]
