@@ -146,6 +146,9 @@ func TestImageOnDisk(t *testing.T) {
 	runInImage(s, "oci:"+s.Path("my layout")+":one", "cat /note").WantStdout("one")
 	s.Outside("tar -cf layout.tar -C 'my layout' .; gzip -k1 layout.tar")
 	runInImage(s, "oci-archive:"+s.Path("layout.tar")+":two", "cat /note").WantStdout("two")
+	s.Outside("cp layout.tar ~/at-home.tar")
+	s.Must("images", "pull", "oci-archive:~/at-home.tar:two")
+	s.Must("images", "rm", "oci-archive:~/at-home.tar:two")
 	s.Run("images", "pull", "./layout.tar.gz").WantCode(1).WantStderr("decompress it")
 
 	saved := "docker-archive:" + s.Path("saved.tar")

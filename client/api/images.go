@@ -10,6 +10,7 @@ type ImagesRequest struct {
 	Pull   string   `json:"pull,omitempty"`   // a reference to look up afresh
 	Remove string   `json:"remove,omitempty"` // a reference to forget
 	Dir    string   `json:"dir,omitempty"`    // where a relative path starts
+	Home   string   `json:"home,omitempty"`   // where one with ~/ starts
 	Env    []string `json:"env,omitempty"`    // locates the caller's logins and proxy
 }
 

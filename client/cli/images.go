@@ -33,6 +33,7 @@ func imagesVerb() *cli.Command {
 
 func showImages(v *invocation, request api.ImagesRequest) error {
 	request.Dir, _ = os.Getwd() // without it, the daemon refuses a relative path
+	request.Home, _ = os.UserHomeDir()
 	images, err := v.daemon.Images(v.ctx, request)
 	return show(v, images, err, v.stdout.Images)
 }

@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/charter"
 	"github.com/runeward/runeward/daemon/image"
 	"github.com/runeward/runeward/daemon/store"
 	"github.com/runeward/runeward/daemon/worker/fetch"
@@ -148,10 +149,8 @@ func (s *Service) Images(caller Caller, request api.ImagesRequest) ([]api.Image,
 		if !onDisk {
 			return reference
 		}
-		if !filepath.IsAbs(local.Path) {
-			local.Path = filepath.Join(request.Dir, local.Path)
-		}
-		local.Path = filepath.Clean(local.Path)
+		// The path resolves as it would in a Charter in that directory.
+		local.Path = charter.Locate(api.CharterFile{Path: filepath.Join(request.Dir, "charter")}, local.Path, request.Home)
 		return local.String()
 	}
 	a, err := s.account(caller.UID)
