@@ -92,7 +92,7 @@ func (a Action) commands(workdir string) ([]command, error) {
 		if len(commands) > 0 && len(a.Argv) == 0 {
 			err = nil
 		}
-		return commands, err
+		return withExecs(commands), err
 	case a.Tool == toolFileRead && len(a.Argv) == 2:
 		return []command{{action: argv[0], programs: namesOf(argv[0])}, commandOfPath(argv[1], workdir)}, nil
 	case strings.HasPrefix(a.Tool, toolFilePrefix):
@@ -105,6 +105,19 @@ func (a Action) commands(workdir string) ([]command, error) {
 	default:
 		return []command{{action: text, programs: programsOf(argv)}}, nil
 	}
+}
+
+// withExecs adds each command whose program has a directory as its execve will show it.
+// It stays as written too, so that allowing "go *" does not allow ./go.
+func withExecs(commands []command) []command {
+	for _, c := range commands {
+		program, _, _ := strings.Cut(c.action, " ")
+		if directory, _ := path.Split(program); directory != "" {
+			c.alias, c.incidental = c.action[len(directory):], true
+			commands = append(commands, c)
+		}
+	}
+	return commands
 }
 
 // commandOfPath has a cleaned path in its absolute form and, inside the workdir, its relative one.

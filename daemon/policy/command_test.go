@@ -82,6 +82,17 @@ func TestAllowListJudgesAScriptByItsCommands(t *testing.T) {
 	wantVerdicts(t, New(layer(t, true, noBash+allowGo)), Deny, "bash¦-c¦go vet", "env¦bash¦-c¦go vet")
 }
 
+func TestADirectoryHidesNoProgramAndAllowsNone(t *testing.T) {
+	p := New(layer(t, true, blocklist))
+	wantVerdicts(t, p, Deny, "/bin/rm¦-rf¦x", "./rm¦-rf¦x", "env¦/bin/rm¦-rf¦x", "sh¦-c¦ls; /usr/bin/rm -rf x")
+	wantVerdicts(t, p, Allow, "/bin/rm¦-rf¦/tmp/x", "echo¦/bin/rm¦-rf¦x")
+	p = New(layer(t, true, `policy_default = "deny"
+		policy = [{tool = "shell", match = "/opt/git *", verdict = "allow"}, {tool = "shell", match = "git *", verdict = "deny"},
+			{tool = "shell", match = "go *", verdict = "allow"}]`))
+	wantVerdicts(t, p, Allow, "/opt/git¦status")
+	wantVerdicts(t, p, Deny, "./go¦vet")
+}
+
 func TestStrictestLayerDecidesCommands(t *testing.T) {
 	lenient := layer(t, true, `policy = [{tool = "*", verdict = "allow"}]`)
 	for _, p := range []*Policy{New(lenient, layer(t, false, blocklist)), New(layer(t, false, blocklist), Layer{}, lenient)} {

@@ -22,7 +22,10 @@ type placedRule struct {
 
 func checkActions(parent, child Side) *Excess {
 	if policy.NeedsEngine(parent.Charter) && sameEngine(parent, child) {
-		return unmet(looser, demand{"policy_default", freedom(child.byDefault()) <= freedom(parent.byDefault())})
+		return cmp.Or(
+			unmet(looser, demand{"policy_default", freedom(child.byDefault()) <= freedom(parent.byDefault())}),
+			// A rule on a path's absolute form would miss it elsewhere.
+			unmet(differs, demand{"host.workdir", child.Workdir == parent.Workdir}))
 	}
 	work := &effort{}
 	for _, tool := range toolsOf(parent, child) {

@@ -104,9 +104,12 @@ func (a *automaton) matchesForever(at int32) bool {
 	return a.symbols[at] == anyRun && a.symbols[at+1] == end
 }
 
-// alphabet has each byte that a state tells apart, and one that stands for the rest.
-func (a *automaton) alphabet(s state) (bytes []byte) {
+// alphabet adds each byte that a state tells apart, and one that stands for the rest.
+func (a *automaton) alphabet(s state, bytes ...byte) []byte {
 	var named [256]bool
+	for _, given := range bytes {
+		named[given] = true
+	}
 	for _, at := range s {
 		if wanted := a.symbols[at]; wanted >= 0 && !named[wanted] {
 			named[wanted], bytes = true, append(bytes, byte(wanted))

@@ -3,6 +3,7 @@ package subsume
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/runeward/runeward/daemon/charter"
@@ -63,7 +64,7 @@ func (c *comparison) run(parentWorkdir, childWorkdir string) *Excess {
 		split := len(c.parent.rules)
 		return c.settle(c.read(c.start(0, split), parentWorkdir+suffix), c.read(c.start(split, len(c.rules)), childWorkdir+suffix))
 	}
-	if found := c.judge(c.settle(c.read(start, "."), absolute("")), "."); found != nil {
+	if found := c.judge(reading{written: c.settle(c.read(start, "."), absolute(""))}, "."); found != nil {
 		return found
 	}
 	return c.explore(c.settle(start, absolute("/")))
@@ -72,27 +73,59 @@ func (c *comparison) run(parentWorkdir, childWorkdir string) *Excess {
 // explore goes breadth first, so that an example is as short as can be.
 func (c *comparison) explore(start state) *Excess {
 	type visit struct {
-		state
+		reading
 		text string
 	}
-	start = c.prune(start)
-	queue, seen := []visit{{state: start}}, map[string]bool{start.key(): true}
+	first := reading{written: c.prune(start), inProgram: c.tool == charter.ToolShell}
+	queue, seen := []visit{{reading: first}}, map[[3]string]bool{first.key(): true}
 	for ; len(queue) > 0; queue = queue[1:] {
 		at := queue[0]
-		if found := c.judge(at.state, at.text); found != nil {
+		if found := c.judge(at.reading, at.text); found != nil {
 			return found
 		}
-		for _, next := range c.alphabet(at.state) {
-			to := c.prune(c.step(at.state, next))
+		for _, next := range c.bytesAfter(at.reading) {
+			to := c.advance(at.reading, next)
 			if key := to.key(); !seen[key] {
 				seen[key], queue = true, append(queue, visit{to, at.text + string([]byte{next})})
 			}
-			if c.steps += len(at.state) + len(at.text); c.steps > maxSteps || len(seen) > maxStates {
+			if c.steps += len(at.written) + len(at.bare) + len(at.text); c.steps > maxSteps || len(seen) > maxStates {
 				return excess("policy", "cannot be compared: the rules for %s are too intricate", c.tool)
 			}
 		}
 	}
 	return nil
+}
+
+// A reading is how far a text has come: as written and, for a command, without its program's directory.
+type reading struct {
+	written, bare state
+	inProgram     bool // no space has ended a command's first word
+}
+
+func (r reading) key() [3]string {
+	return [3]string{r.written.key(), r.bare.key(), strconv.FormatBool(r.inProgram)}
+}
+
+func (c *comparison) bytesAfter(r reading) []byte {
+	if r.inProgram {
+		return c.alphabet(slices.Concat(r.written, r.bare), ' ', '/')
+	}
+	return c.alphabet(slices.Concat(r.written, r.bare))
+}
+
+func (c *comparison) advance(from reading, next byte) reading {
+	to := reading{written: c.prune(c.step(from.written, next)), inProgram: from.inProgram && next != ' '}
+	if from.inProgram && next == '/' {
+		to.bare = c.start(0, len(c.rules))
+	} else {
+		to.bare = c.step(from.bare, next)
+	}
+	// Only a match of either form counts, so what the written form tracks need not be tracked twice.
+	to.bare = slices.DeleteFunc(c.prune(c.settle(to.written, to.bare)), func(at int32) bool {
+		_, tracked := slices.BinarySearch(to.written, at)
+		return tracked
+	})
+	return to
 }
 
 // side returns 0 for a glob of the parent's, 1 for the child's and 2 for the rest.
@@ -121,21 +154,33 @@ func (c *comparison) prune(s state) state {
 }
 
 // judge compares the verdicts on a text, for each set of match_argv globs that might hold.
-func (c *comparison) judge(s state, text string) *Excess {
-	var matching [3][]int
-	for _, glob := range c.matches(s) {
-		matching[c.side(glob)] = append(matching[c.side(glob)], glob)
-	}
+func (c *comparison) judge(r reading, text string) *Excess {
+	written, either := c.matching(r.written), c.matching(c.settle(r.written, r.bare))
 	for held := range 1 << len(c.programs) {
-		c.steps += 1 + len(matching[0]) + len(matching[1])
-		for _, incidental := range []bool{false, len(matching[2]) > 0} {
-			parent, child := c.first(matching[0], held, c.parent, incidental), c.first(matching[1], held, c.child, incidental)
+		c.steps += 1 + len(either[0]) + len(either[1])
+		for _, incidental := range []bool{false, len(written[2]) > 0} {
+			deciding := func(side int, list ruleList) placedRule {
+				asWritten, asExec := c.first(written[side], held, list, incidental), c.first(either[side], held, list, true)
+				if freedom(asExec.Verdict) < freedom(asWritten.Verdict) {
+					return asExec
+				}
+				return asWritten
+			}
+			parent, child := deciding(0, c.parent), deciding(1, c.child)
 			if freedom(child.Verdict) > freedom(parent.Verdict) {
 				return excess(child.key(), "may give %s for %s %.80q, where the parent's %s gives %s", child.Verdict, c.tool, text, parent.key(), parent.Verdict)
 			}
 		}
 	}
 	return nil
+}
+
+// matching lists, by side, the globs that match the text so far.
+func (c *comparison) matching(s state) (globs [3][]int) {
+	for _, glob := range c.matches(s) {
+		globs[c.side(glob)] = append(globs[c.side(glob)], glob)
+	}
+	return globs
 }
 
 func (c *comparison) first(matching []int, held int, list ruleList, incidental bool) placedRule {

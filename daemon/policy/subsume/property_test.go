@@ -66,13 +66,13 @@ func wantNoFreer(t *rapid.T, action any, parent, child policy.Decision) {
 func TestNoActionIsFreerInASubsumedChild(t *testing.T) {
 	head := func(t *rapid.T) string { return fmt.Sprintf("policy_default = %q\n", pick(t, "allow", "deny")) }
 	table := func(t *rapid.T) string {
-		match := joined(t, 3, "", "*", "*", "?", "a", "b", " ", "sh ", "cd", "/workspace", "/", ".")
+		match := joined(t, 3, "", "*", "*", "?", "a", "b", " ", "sh ", "cd", "/workspace", "/", ".", "/bin/")
 		return rule(pick(t, "shell", "shell", "file.read", "file.write", "terminal", "*"), match, pick(t, verdicts...)) +
 			fmt.Sprintf("match_argv = %q\n", pick(t, "", "", "", "a", "b*", "sh"))
 	}
 	checkPairs(t, head, table, func(t *rapid.T, parent, child *policy.Policy) {
 		for range 20 {
-			words := strings.Fields(joined(t, 3, " ", "a", "b", "ab", "/bin/b", "cd", "env"))
+			words := strings.Fields(joined(t, 3, " ", "a", "b", "ab", "/bin/b", "/a", "a/b", "cd", "env"))
 			path := joined(t, 2, "/", "a", "b", "ab", ".")
 			for _, action := range []policy.Action{
 				{Tool: "shell", Argv: words},

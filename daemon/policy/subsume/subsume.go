@@ -1,6 +1,8 @@
 // Package subsume proves that one Charter grants no more than another.
 //
 // Whatever cannot be decided within a fixed amount of work counts as more.
+// Commands are compared as they are judged before they start: what an allowed
+// command goes on to execute meets only the rules of its own Charter.
 package subsume
 
 import (

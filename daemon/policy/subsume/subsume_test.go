@@ -73,12 +73,16 @@ func TestEachDimension(t *testing.T) {
 
 func TestWhatOnlyLooksNarrower(t *testing.T) {
 	const deny = "policy_default = \"deny\"\n"
+	const cel = "policy_engine = 'cel'\ncel = [{expr = 'arg == \"/workspace/key\"', verdict = 'deny'}]\n"
 	const bundle = "[policy_bundle]\nref = \"registry.test/policy:1\"\ninsecure_skip_verify = true"
 	for name, pair := range map[string][2]string{
-		"the other form of a path": {rule("file.read", "/workspace/secret*", "deny"), deny + rule("file.read", "secret*", "allow")},
-		"a shell around a command": {rule("shell", "sh *", "deny"), deny + rule("shell", "ls *", "allow")},
-		"a tag that can move":      {bundle, bundle},
-		"a private address":        {"[network]\ndefault = \"allow\"", "[network]\ndefault = \"allow\"\n[[endpoint]]\nhost = \"db.test\""},
+		"the other form of a path":     {rule("file.read", "/workspace/secret*", "deny"), deny + rule("file.read", "secret*", "allow")},
+		"a shell around a command":     {rule("shell", "sh *", "deny"), deny + rule("shell", "ls *", "allow")},
+		"a program's directory":        {rule("shell", "rm *", "deny"), deny + rule("shell", "/opt/r? *", "allow")},
+		"an exception by directory":    {rule("shell", "rm *", "deny"), rule("shell", "/bin/rm *", "allow") + rule("shell", "rm *", "deny")},
+		"an engine in another workdir": {cel, cel + "[host]\nworkdir = \"/src\""},
+		"a tag that can move":          {bundle, bundle},
+		"a private address":            {"[network]\ndefault = \"allow\"", "[network]\ndefault = \"allow\"\n[[endpoint]]\nhost = \"db.test\""},
 	} {
 		if Check(side(t, pair[0]), side(t, pair[1])) == nil {
 			t.Errorf("%s passed", name)
