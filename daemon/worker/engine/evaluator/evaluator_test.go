@@ -53,6 +53,11 @@ func TestEnginesAgreeOnAnAllowList(t *testing.T) {
 			decision := {"verdict": "Require-Approval"} if startswith(input.arg, "git ")
 			decision := "allow" if startswith(input.arg, "go ")
 		`
+		chain = `decision := "deny" if startswith(input.arg, "rm -rf ")
+			else := "require-approval" if startswith(input.arg, "git ")
+			else := "allow" if startswith(input.arg, "go ")
+			else := "deny"
+		`
 	)
 	for _, content := range []string{
 		"policy_default = 'deny'\n" + inCEL(celRules+celGo),
@@ -60,6 +65,11 @@ func TestEnginesAgreeOnAnAllowList(t *testing.T) {
 		inCEL(celRules + `{expr = 'tool == "shell" && !arg.startsWith("go ")', verdict = "deny"}`),
 		"policy_default = 'deny'\n" + inRego(rego+`decision := "maybe" if input.arg == "ls"`),
 		inRego(rego + `default decision := "deny"`),
+		inRego(strings.Replace(rego, `"rm -rf "`, "banned", 1) + `default decision := "deny"
+			default banned := "rm -rf "`),
+		inRego(rego + `decision := "deny" if not regex.match("^(go|git) ", input.arg)`),
+		inRego(chain),
+		inRego(strings.Replace(chain, "decision", "verdict", 1) + `decision := {"verdict": verdict}`),
 		inRego(`decision := "deny" if startswith(input.arg, "rm -rf ")
 			else := "require-approval" if startswith(input.arg, "git ")
 			else := "allow" if startswith(input.arg, "go ")

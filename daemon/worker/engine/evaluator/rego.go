@@ -17,8 +17,8 @@ const moduleName = "policy.rego"
 
 type regoPolicy struct {
 	whole *regoQuery
-	// withoutDefaults tells a rule's verdict from a default that says the same. It may be nil.
-	withoutDefaults *regoQuery
+	// These tell a rule's verdict from a catch-all that says the same. Either may be nil.
+	branches, withoutDefaults *regoQuery
 }
 
 type regoQuery struct{ rego.PreparedEvalQuery }
@@ -41,11 +41,7 @@ func compileRego(source, query string) (program, *engine.Fault) {
 	if fault != nil {
 		return nil, fault
 	}
-	compiled, bare := regoPolicy{whole: whole}, module.Copy()
-	if bare.Rules = slices.DeleteFunc(bare.Rules, func(rule *ast.Rule) bool { return rule.Default }); len(bare.Rules) < len(module.Rules) {
-		compiled.withoutDefaults, _ = prepare(bare, query)
-	}
-	return compiled, nil
+	return regoPolicy{whole, branchesOf(module, query), withoutDefaults(module, query)}, nil
 }
 
 func prepare(module *ast.Module, query string) (*regoQuery, *engine.Fault) {
@@ -81,27 +77,27 @@ func faultOf(place string, err error) *engine.Fault {
 }
 
 func (p regoPolicy) evaluate(ctx context.Context, tool, action string) (policy.Outcome, error) {
-	outcome, err := p.whole.ask(ctx, tool, action)
+	value, err := p.whole.value(ctx, tool, action)
+	outcome := outcomeOf(value)
 	if err != nil || outcome.Verdict == "" {
 		return outcome, err
 	}
-	gives := func(query *regoQuery, asked string) bool {
-		other, err := query.ask(ctx, tool, asked)
-		// A reason may quote its action.
-		return err == nil && other.Verdict == outcome.Verdict && strings.ReplaceAll(other.Reason, stranger, action) == outcome.Reason
-	}
-	bare := p.withoutDefaults
-	outcome.CatchAll = gives(p.whole, stranger) && (bare == nil || !gives(bare, action) || gives(bare, stranger))
+	outcome.CatchAll = p.isCatchAll(ctx, tool, action, outcome)
 	return outcome, nil
 }
 
-func (q *regoQuery) ask(ctx context.Context, tool, action string) (policy.Outcome, error) {
+// value is nil if the query is undefined.
+func (q *regoQuery) value(ctx context.Context, tool, action string) (any, error) {
 	input := ast.NewObject(ast.Item(ast.StringTerm("tool"), ast.StringTerm(tool)), ast.Item(ast.StringTerm("arg"), ast.StringTerm(action)))
 	results, err := q.Eval(ctx, rego.EvalParsedInput(input))
 	if err != nil || len(results) == 0 || len(results[0].Expressions) == 0 {
-		return policy.Outcome{}, err
+		return nil, err
 	}
-	value, reason := results[0].Expressions[0].Value, ""
+	return results[0].Expressions[0].Value, nil
+}
+
+func outcomeOf(value any) policy.Outcome {
+	reason := ""
 	if object, isObject := value.(map[string]any); isObject {
 		value = object["verdict"]
 		reason, _ = object["reason"].(string)
@@ -109,8 +105,8 @@ func (q *regoQuery) ask(ctx context.Context, tool, action string) (policy.Outcom
 	written, _ := value.(string)
 	switch verdict := policy.Verdict(strings.ToLower(strings.TrimSpace(written))); verdict {
 	case policy.Allow, policy.Ask, policy.Deny:
-		return policy.Outcome{Verdict: verdict, Reason: reason}, nil
+		return policy.Outcome{Verdict: verdict, Reason: reason}
 	default:
-		return policy.Outcome{}, nil
+		return policy.Outcome{}
 	}
 }
