@@ -70,6 +70,40 @@ func TestEnginesOutliveAHostilePolicy(t *testing.T) {
 	s.Must("exec", "--", "echo", "fine").WantStdout("fine")
 }
 
+func TestEnginesReplaceAWorkerThatHangs(t *testing.T) {
+	d, s := memberProject(t, harness.Options{})
+	s.Write(folderCharter, fmt.Sprintf(regoInFile, "rules.rego"))
+	s.Write("rules.rego", regoDenying("touch"))
+	s.Must("exec", "--", "true")
+	hung := d.Find("engine-worker")[0].PID
+	harness.Check(t, unix.Kill(hung, unix.SIGSTOP))
+	s.Run("exec", "--", "echo", "ran").WantCode(1).WantStderr("took too long").WantNo("ran\n")
+	wantEqual[error](t, "a signal to the worker", unix.Kill(hung, 0), unix.ESRCH)
+	s.Run("exec", "--", "sh", "-c", "echo early; /bin/touch x").WantCode(3).WantStderr("no touch").WantNo("early")
+}
+
+func TestEnginesRefuseACeilingThatAUserCouldSwap(t *testing.T) {
+	ceiling := filepath.Join(t.TempDir(), "ceiling.toml")
+	bundle := fmt.Sprintf("[policy_bundle]\nref = '%s/policy:1'\ninsecure_skip_verify = true", mock.StartImageRegistry(t, "").Address)
+	harness.Check(t, os.WriteFile(ceiling, []byte(bundle), 0o600))
+	_, s := memberProject(t, harness.Options{HostConfig: fmt.Sprintf("ceiling = %q", ceiling)})
+	s.Run("exec", "--", "echo", "ran").WantCode(1).WantStderr("ceiling.toml:2: policy_bundle.ref", "neither verified nor pinned").WantNo("ran\n")
+}
+
+func TestEnginesAskARegoBundleItsOwnQuery(t *testing.T) {
+	_, s := memberProject(t, harness.Options{})
+	ref := mock.StartImageRegistry(t, "").Address + "/policy:1"
+	s.Write("rules.rego", strings.Replace(regoDenying("touch"), "runeward", "team", 1))
+	s.Must("archive", "keygen", "--out", "../keys")
+	push := []string{"archive", "push", ref, "--policy", "rules.rego", "--engine", "rego", "--key", "../keys/bundle.key"}
+	s.Run(push...).WantCode(1).WantStderr("no rule for the query")
+	s.Must(append(push, "--query", "data.team.decision")...)
+	s.Write(folderCharter, fmt.Sprintf("[policy_bundle]\nref = %q\nverify_key = %q\n", ref, strings.TrimSpace(s.Read("../keys/bundle.pub"))))
+	s.Must("trust", "task")
+	s.Run("exec", "--", "touch", "x").WantCode(3).WantStderr("no touch")
+	s.Must("exec", "--", "sh", "-c", "echo x | xargs touch; test ! -e x")
+}
+
 func TestEnginesReadOutsideTheProjectOnlyWithTrust(t *testing.T) {
 	_, s := memberProject(t, harness.Options{})
 	s.Write("../outside.rego", regoDenying("touch"))
