@@ -11,7 +11,19 @@ import (
 // Unconfined asks for no profile in host.seccomp or host.apparmor. It lifts nothing.
 const Unconfined = "unconfined"
 
-var idling = lazy.Regexp(`^(exec )?(sleep \w+|tail -f /dev/null|while (true|:); do sleep \w+; done)$`)
+// The parts of a script that only keeps a container up: one that waits, and those that may surround it.
+const (
+	waiting   = `(/usr)?(/bin/)?(sleep (inf|infinity|[0-9.]*[1-9][0-9.]*[smhd]?)|tail -[fF] /dev/null)`
+	trapping  = `trap (:|true|exit|'(:|exit( 0)?)?'|"(:|exit( 0)?)?")( \w+)+`
+	steering  = `true|:|done|wait( \$!| \$\{!\})?|set -[eux]+|` + trapping
+	anyOfThem = `((while|do|exec) )*(` + waiting + `|` + steering + `)`
+)
+
+var (
+	waits      = lazy.Regexp(`\b` + waiting + `\b`)
+	idleScript = lazy.Regexp(`^(` + anyOfThem + ` ?([;&]|&&|$)[ ;]*)+$`)
+	runsScript = lazy.Regexp(`^-[elux]*c[elux]*$`)
+)
 
 // OnlySleeps reports whether Command would do nothing but keep a container up, which no sandbox needs.
 func (h Host) OnlySleeps() bool {
@@ -19,9 +31,12 @@ func (h Host) OnlySleeps() bool {
 	if len(words) == 0 {
 		return true
 	}
-	program := path.Base(words[0])
-	if len(words) == 3 && words[1] == "-c" && slices.Contains([]string{"sh", "bash", "dash", "ash"}, program) {
-		return idling().MatchString(strings.TrimSpace(words[2]))
+	for len(words) > 1 && slices.Contains([]string{"tini", "dumb-init", "busybox", "env", "--"}, path.Base(words[0])) {
+		words = words[1:]
 	}
-	return idling().MatchString(program + " " + strings.Join(words[1:], " "))
+	script := strings.Join(words, " ")
+	if len(words) == 3 && runsScript().MatchString(words[1]) && slices.Contains([]string{"sh", "bash", "dash", "ash"}, path.Base(words[0])) {
+		script = strings.Join(strings.Fields(strings.ReplaceAll(strings.TrimSpace(words[2]), "\n", ";")), " ")
+	}
+	return idleScript().MatchString(script) && waits().MatchString(script)
 }
