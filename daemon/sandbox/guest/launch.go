@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,6 +22,14 @@ const Launcher = "/dev/.runeward-launch"
 func forkExec(program string, argv []string, attributes *syscall.ProcAttr, profiles [][]byte) (int, error) {
 	if len(profiles) == 0 {
 		return syscall.ForkExec(program, argv, attributes)
+	}
+	// Once the launcher runs, a program that is not there could no longer be told from one that failed.
+	absolute := program
+	if !filepath.IsAbs(program) {
+		absolute = attributes.Dir + "/" + program
+	}
+	if err := unix.Access(absolute, unix.X_OK); err != nil {
+		return 0, err
 	}
 	encoded := make([]string, len(profiles))
 	for i, profile := range profiles {
