@@ -58,7 +58,7 @@ func TestACallerRecordsItsOwnTerminal(t *testing.T) {
 	wantEqual(t, "the recordings", len(recordings(t, d)), 0)
 
 	// With stdout on a pipe, the relay has lines and their end to pass on.
-	console := s.Console(s.With(api.RecordVariable+"=1").Command("sh", "-c", `runeward exec -- sh -c 'echo ready >&2; wc -l' | cat`))
+	console := s.Console(s.With(api.RecordVariable+"=yes").Command("sh", "-c", `runeward exec -- sh -c 'echo ready >&2; wc -l' | cat`))
 	console.Expect("ready")
 	console.Type("one\rtwo\r\x04", "2\r\n")
 	console.Wait().WantCode(0)

@@ -3,10 +3,8 @@ package citadel
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/charter"
@@ -25,14 +23,6 @@ const (
 )
 
 const confineFilesVariable = "RUNEWARD_CONFINE_FILES"
-
-// confinesFiles holds if either the daemon or the caller asks.
-func confinesFiles(env []string) bool {
-	return slices.ContainsFunc(slices.Concat(os.Environ(), env), func(variable string) bool {
-		value, named := strings.CutPrefix(variable, confineFilesVariable+"=")
-		return named && !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(value))
-	})
-}
 
 func (m *mason) addFiles(layer policy.Layer) error {
 	c := layer.Charter
@@ -66,7 +56,7 @@ func (m *mason) target(c *charter.Charter, key, path string) (string, error) {
 	workdir := m.citadel.record().Workdir
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(workdir, path)
-	} else if confinesFiles(m.view.Env) {
+	} else if switchedOn(confineFilesVariable, m.view.Env) {
 		return "", c.Blame(key, "is absolute, which %s forbids", confineFilesVariable).WithFix("give a path from the workdir")
 	}
 	if slices.ContainsFunc([]string{"/proc", "/sys", "/dev"}, func(dir string) bool { return lexical.Within(path, dir) }) && !lexical.Within(path, workdir) {

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -34,16 +33,8 @@ type recording struct {
 	relay *wire.Conn // nil until the command has started
 }
 
-func asksForRecording(env []string) bool {
-	return slices.ContainsFunc(env, func(variable string) bool {
-		value, named := strings.CutPrefix(variable, api.RecordVariable+"=")
-		on, _ := strconv.ParseBool(strings.TrimSpace(value))
-		return named && on
-	})
-}
-
 func (e *execution) isRecorded() bool {
-	return slices.Contains(e.request.Stdio.Streams[:], api.Terminal) && (asksForRecording(os.Environ()) || asksForRecording(e.request.Env))
+	return slices.Contains(e.request.Stdio.Streams[:], api.Terminal) && switchedOn(api.RecordVariable, e.request.Env)
 }
 
 // beginRecording precedes the command's start. Unless it fails, the caller must call finish.
@@ -119,7 +110,7 @@ func (r *recording) finish() {
 // expireRecordings keeps recordings for as long as discards. They also go with
 // their task, unless the daemon asks for them: an owner could then delete them at will.
 func (s *Service) expireRecordings(a *account) error {
-	cutoff, imposed := time.Now().Add(-s.config.Load().Retention), asksForRecording(os.Environ())
+	cutoff, imposed := time.Now().Add(-s.config.Load().Retention), switchedOn(api.RecordVariable, nil)
 	return s.Layout.DeleteRecordings(a.uid, func(task string, written time.Time) bool {
 		if c := s.anyonesTask(task); c != nil {
 			return written.Before(cutoff) && c.running.Load() == 0
