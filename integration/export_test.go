@@ -18,12 +18,14 @@ func TestExportCopiesTheWorkspaceAndNothingElse(t *testing.T) {
 		s.Outside("mkdir ../outside old; echo kept >old/kept; echo gone >gone; echo API_TOKEN=" + secret + " >.env")
 		id := s.NewTask()
 		s.Inside(`rm gone; mv old moved; echo tool >tool; chmod 6755 tool; mkdir closed; echo in >closed/file; chmod 0 closed
-			ln -s "$HOME/outside" link; mkfifo pipe; printf x >"$(printf 'odd\377\n.')"; touch -d @1000000000 tool`)
+			ln -s "$HOME/outside" link; mkfifo pipe; printf x >"$(printf 'odd\377\n.')"; touch -d @1000000000 tool
+			truncate -s 4M sparse; printf x >>sparse; truncate -s 8M sparse`)
 
 		var export api.Export
 		s.JSON(&export, "export", id, "../new/out")
 		s.In("../new/out").Outside(`test "$(cat moved/kept closed/file)" = "$(printf 'kept\nin')"; test "$(stat -c '%a %Y %U' tool)" = "755 1000000000 $USER"
-			test -L link; test -f odd*; test ! -e gone -a ! -e old -a ! -e pipe; grep -q rwph_ .env; test -z "$(ls -A "$HOME/outside")"; test "$(ls -A ..)" = out`)
+			test -L link; test -f odd*; test ! -e gone -a ! -e old -a ! -e pipe; grep -q rwph_ .env; test -z "$(ls -A "$HOME/outside")"; test "$(ls -A ..)" = out
+			test "$(stat -c %s sparse) $(tr -d '\0' <sparse)" = "8388608 x"; test "$(stat -c %b sparse)" -lt 1024`)
 		wantEvent(t, s, "workspace", "allow", "digest", export.Digest)
 
 		s.Outside("mkdir -m 700 ../empty; ln -s outside ../linked")

@@ -73,7 +73,7 @@ func (p Pair) Each(visit func(Pair) error) error {
 func (p Pair) Child(name string) (Pair, error) {
 	before, errBefore := p.Old.Child(name)
 	after, errAfter := p.New.Child(name)
-	if before == nil && after.isMountPoint(0) {
+	if before == nil && after.IsMountPoint() {
 		after = nil
 	}
 	return Pair{Join(p.Path, name), before, after}, errors.Join(errBefore, errAfter)

@@ -5,8 +5,10 @@ import "golang.org/x/sys/unix"
 // maxPointDepth bounds the search through directories that a command may have nested.
 const maxPointDepth = 16
 
-// isMountPoint reports whether n only holds the place of a Charter's file: it is
+// IsMountPoint reports whether n only holds the place of a Charter's file: it is
 // a socket with no permissions, or a directory with nothing else in it.
+func (n *Node) IsMountPoint() bool { return n.isMountPoint(0) }
+
 func (n *Node) isMountPoint(depth int) bool {
 	if !n.IsDir() || !n.InUpper() || depth == maxPointDepth {
 		return n != nil && n.Stat.Mode == unix.S_IFSOCK

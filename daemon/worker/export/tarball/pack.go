@@ -103,8 +103,12 @@ func (p *packer) add(path string, node *tree.Node) (err error) {
 	header := &tar.Header{Name: path, Mode: int64(node.Stat.Mode & 0o777), ModTime: time.Unix(node.Stat.Mtim.Unix()), Format: tar.FormatPAX}
 	switch {
 	case node.IsSpecial():
+		reason := "it is a socket, a pipe or a device"
+		if node.IsMountPoint() {
+			reason = "a Charter's [[file]] puts it there"
+		}
 		if len(p.summary.Skipped) < maxSkipped {
-			p.summary.Skipped = append(p.summary.Skipped, api.Skipped{Path: path, Reason: "it is a socket, a pipe or a device"})
+			p.summary.Skipped = append(p.summary.Skipped, api.Skipped{Path: path, Reason: reason})
 		}
 		return nil
 	case node.IsDir():

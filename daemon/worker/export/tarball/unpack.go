@@ -3,6 +3,7 @@ package tarball
 import (
 	"archive/tar"
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -134,8 +135,19 @@ func writeNew(dir int, name string, mode uint32, content io.Reader) error {
 		return err
 	}
 	file := os.NewFile(uintptr(fd), name)
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
+	size, err := io.Copy(sparseWriter{file}, content)
+	return errors.Join(err, file.Truncate(size), file.Close())
+}
+
+// sparseWriter leaves holes for zeros, so that a file which took no room in the task takes none of the user's.
+type sparseWriter struct{ file *os.File }
+
+func (w sparseWriter) Write(data []byte) (int, error) {
+	if bytes.Count(data, []byte{0}) < len(data) {
+		return w.file.Write(data)
+	}
+	_, err := w.file.Seek(int64(len(data)), io.SeekCurrent)
+	return len(data), err
 }
 
 // moveEntries takes back what it has moved if a name has been taken meanwhile.
