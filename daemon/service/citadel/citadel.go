@@ -172,6 +172,11 @@ func (c *citadel) sleepIfIdle() {
 // sleep ends every process of the task. It needs c.mu.
 func (c *citadel) sleep() error {
 	defer c.disk.UnmountCaches()
+	for _, r := range c.rooms {
+		if r.commands == 0 {
+			r.endBecause("the task went to sleep") // for the record of its host.command
+		}
+	}
 	return c.closeRooms()
 }
 
