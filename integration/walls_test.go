@@ -112,6 +112,7 @@ func TestWallsSeccomp(t *testing.T) {
 		s.Write("profile.json", allowingAllBut(t, "mkdir", "mkdirat", "setsid"))
 		s.Write(folderCharter, "[host]\nseccomp = 'profile.json'\n[[policy]]\ntool = 'shell'\nmatch_argv = 'sync'\nverdict = 'deny'\n"+systemGrants)
 		wantOutcomes(t, s, map[string]bool{"mkdir c": false, "ln -s a d": true, "unshare -U true": false, "x=sync; $x": false})
+		s.Run("exec", "--", "./missing").WantCode(127).WantStderr("could not run ./missing")
 
 		harness.Check(t, os.WriteFile(filepath.Join(d.Dir, "links.json"), []byte(allowingAllBut(t, "symlink", "symlinkat")), 0o644))
 		setCeiling(t, d, "[host]\nseccomp = 'links.json'")
@@ -165,6 +166,7 @@ func TestWallsFiles(t *testing.T) {
 		}
 		wantOutcomes(t, s, outcomes)
 		s.Must("status").WantStdout("no changes").WantNo(".config")
+		s.Must("export", listedTasks(s)[0], "../out").WantStderr("left out conf/deep/new: a Charter's [[file]]")
 		s.Inside("touch conf/own")
 		s.Must("commit")
 		wantEqual(t, "the real folder", []bool{s.Exists("conf/own"), s.Exists("conf/deep"), s.Read("existing") == "real\n"}, []bool{true, false, true})
@@ -222,9 +224,14 @@ func TestWallsCommandAndCapabilities(t *testing.T) {
 			s.Must("stop")
 			wantEqual(t, "what is left asleep", len(d.Find("mkfifo")), 0)
 		}
+		s.Inside("touch made")
+		s.Must("rollback")
+		harness.Await(t, "the reason for its end", func() bool { return strings.Contains(s.Must("log").Stdout, "the task went to sleep") })
 		trustCharter(s, serves+"[[policy]]\ntool = 'shell'\nmatch_argv = 'mkfifo'\nverdict = 'deny'")
 		s.Run(execMark...).WantCode(3).WantStderr("host.command cannot start").WantNo("ran!")
 		s.Write(folderCharter, "host.command = ['sleep', 'infinity']")
+		s.Inside("cat /proc/*/comm").WantNo("sleep")
+		s.Write(folderCharter, "policy_default = 'deny'\nhost.command = ['sh', '-c', 'trap : TERM; sleep infinity & wait']\n[[policy]]\ntool = 'shell'\nmatch_argv = 'cat'\nverdict = 'allow'")
 		s.Inside("cat /proc/*/comm").WantNo("sleep")
 	})
 }
@@ -259,6 +266,8 @@ func TestWallsDoctor(t *testing.T) {
 		wantEqual(t, "untrusted", statuses(s, 0), []string{"warn", "ok", "warn", "ok", "ok", "ok"})
 		trustCharter(s, secret)
 		wantEqual(t, "sound", statuses(s.With("WALLS_KEY=hunter2"), 0), []string{"ok", "ok", "ok", "ok", "ok", "ok"})
+		trustCharter(s, "host.command = ['no-such-program']")
+		s.Must("doctor", "task").WantStdout("tried only as a task is made").WantNo("all that it asks for")
 		trustCharter(s, "isolation.minimum = 'vm'\nide.enabled = true\nhost.image = 'oci:./missing'\n"+secret)
 		wantEqual(t, "unsound", statuses(s, 1), []string{"ok", "fail", "fail", "fail", "fail", "ok"})
 	})

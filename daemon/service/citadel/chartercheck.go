@@ -33,8 +33,12 @@ func (s *Service) checkCharter(caller Caller, a *account, file api.CharterFile, 
 	if !trusted {
 		valid = warning("policy", file.Path+" is valid but not trusted, so it can only narrow the defaults", trustFix(file))
 	}
-	_, err = c.planWalls(caller, rules.Policy, view, plan)
-	runtime := checkOf("runtime", "this host gives all that it asks for, at the tier "+string(deliveredTier), cmp.Or(s.checkIsolation(), err))
+	wanted, err := c.planWalls(caller, rules.Policy, view, plan)
+	given := "this host gives all that it asks for, at the tier " + string(deliveredTier)
+	if wanted.needsTrial() {
+		given = "this host gives the tier " + string(deliveredTier) + "; capabilities, [[file]], host.command and host.apparmor are tried only as a task is made"
+	}
+	runtime := checkOf("runtime", given, cmp.Or(s.checkIsolation(), err))
 	return []api.Check{valid, runtime, c.checkSecrets(caller, parsed, view, plan.Home), c.checkImage(caller, parsed, env, plan.Home), checkIDE(parsed)}
 }
 
