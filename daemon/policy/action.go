@@ -36,6 +36,13 @@ func (p *Policy) JudgeCommand(argv []string) Decision {
 	return p.Judge(Action{Tool: charter.ToolShell, Argv: argv})
 }
 
+// JudgeHostCommand judges a Charter's host.command. To name it is to allow it, unless a rule or another Charter does not.
+func (p *Policy) JudgeHostCommand(of *charter.Charter) Decision {
+	named := *p
+	named.namedBy = of
+	return named.JudgeCommand(of.Host.Command)
+}
+
 // JudgeTerminal judges opening an interactive shell.
 func (p *Policy) JudgeTerminal() Decision {
 	return p.Judge(Action{Tool: charter.ToolTerminal, Text: "attach"})

@@ -62,11 +62,12 @@ func (p *Policy) judge(layers []Layer, tool string, commands []command) finding 
 		if err != nil {
 			return finding{Decision: cannotJudge(err)}
 		}
+		named := p.namedBy != nil && layer.widens() && layer.Charter.Digest == p.namedBy.Digest
 		for i, c := range commands {
-			if settled != nil && layer.widens() && (outcomes[i].Verdict != "" || layer.Charter.Has("policy_default")) {
+			if settled != nil && layer.widens() && (named || outcomes[i].Verdict != "" || layer.Charter.Has("policy_default")) {
 				settled[i] = true
 			}
-			if found := layer.find(outcomes[i], c.incidental); strictness(found.Decision) > strictness(worst.Decision) {
+			if found := layer.find(outcomes[i], c.incidental || named); strictness(found.Decision) > strictness(worst.Decision) {
 				worst = found
 			}
 			if worst.Verdict == Deny {

@@ -77,6 +77,7 @@ type Policy struct {
 	shell           []Layer // those that could refuse a command
 	workdir         string
 	deniesUnmatched bool
+	namedBy         *charter.Charter // its default does not apply
 }
 
 // New combines layers. With none, the defaults apply.

@@ -55,7 +55,7 @@ func (m *mason) addKeeper(layer policy.Layer) error {
 	return nil
 }
 
-// startKeeper judges and records host.command as any other command, except that it cannot wait for approval.
+// startKeeper judges and records host.command, which cannot wait for approval.
 func (e *execution) startKeeper(r *room, from *charter.Charter) error {
 	k := &keeper{from: from, started: make(chan struct{}), ended: make(chan struct{})}
 	own := &execution{
@@ -63,8 +63,8 @@ func (e *execution) startKeeper(r *room, from *charter.Charter) error {
 		request: api.ExecRequest{Argv: from.Host.Command, Umask: 0o022, Stdio: api.Stdio{Streams: [3]api.Stream{api.Pipe, api.Pipe, api.SameAsStdout}}},
 		prices:  e.prices, halted: make(chan *api.Error, 1),
 	}
-	tool, action, decision := own.decide()
-	own.verdict = e.citadel.event(e.caller, tool, action, "rule", decision.Rule, "reason", decision.Reason, "key", keeperKey)
+	decision := e.terms.policy.JudgeHostCommand(from)
+	own.verdict = e.citadel.event(e.caller, charter.ToolShell, strings.Join(from.Host.Command, " "), "rule", decision.Rule, "reason", decision.Reason, "key", keeperKey)
 	own.verdict.Args, own.verdict.Verdict = from.Host.Command, string(decision.Verdict)
 	if err := e.Chronicle.Record(own.verdict); err != nil {
 		return errUnrecorded("nothing ran", err)
