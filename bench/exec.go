@@ -32,7 +32,7 @@ func execRows(home place, role string) []row {
 	asleep.before = func() { project.output("runeward", "stop", sleeper) }
 
 	codex := sandboxed("`codex sandbox`", project, prefixed(nativeCodex(l), "sandbox", "--"))
-	runc := sandboxed("`runc run`", l.root, runcLauncher(l))
+	runc := sandboxed("`runc run`", l.root, runcLauncher(l, ""))
 	bwrap := sandboxed("bubblewrap", project,
 		prefixed("bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--"))
 	srt := sandboxed("srt", project, prefixed(l.tools.node+"/bin/node", l.tools.npmPeers+"/node_modules/.bin/srt", "--"))
@@ -71,8 +71,8 @@ func nativeCodex(l *lab) string {
 	return found[0]
 }
 
-// runcLauncher runs `runc spec`'s container on the host's /usr. Each call rewrites the bundle.
-func runcLauncher(l *lab) launcher {
+// runcLauncher runs `runc spec`'s container on a root, or else on the host's /usr. Each call rewrites the bundle.
+func runcLauncher(l *lab, root string) launcher {
 	bundle := l.mountPoint()
 	l.mount(bundle, "-t", "tmpfs", "tmpfs") // as /run, where runc keeps its state, usually is
 	l.root.in(bundle).output("sh", "-ec", `runc spec; mkdir rootfs; for d in bin lib lib64; do ln -s usr/$d rootfs/; done`)
@@ -81,8 +81,11 @@ func runcLauncher(l *lab) launcher {
 	l.check(err)
 	var spec map[string]any
 	l.check(json.Unmarshal(text, &spec))
-	mounts, _ := spec["mounts"].([]any)
-	spec["mounts"] = append(mounts, map[string]any{"destination": "/usr", "source": "/usr", "options": []string{"bind", "ro"}})
+	if mounts, _ := spec["mounts"].([]any); root == "" {
+		spec["mounts"] = append(mounts, map[string]any{"destination": "/usr", "source": "/usr", "options": []string{"bind", "ro"}})
+	} else {
+		spec["root"] = map[string]any{"path": root, "readonly": true}
+	}
 	process, _ := spec["process"].(map[string]any)
 	process["terminal"] = false
 	delete(process, "rlimits") // setting them can need CAP_SYS_RESOURCE

@@ -29,6 +29,7 @@ type benchmark struct {
 var benchmarks = []benchmark{
 	{"exec-user", func(l *lab) []row { return execRows(l.user, "user") }},
 	{"exec-root", func(l *lab) []row { return execRows(l.root, "root") }},
+	{"image", imageRows},
 	{"new-first", firstNewRows},
 	{"new-later", laterNewRows},
 	{"status", statusRows},

@@ -31,6 +31,7 @@ type tools struct {
 	goroot   string
 	module   string // builtModule's source
 	node     string // the prefix of bin/node
+	debian   string // a root file system, as a tar file
 	npmPeers string // holds node_modules, and npm's cache
 }
 
@@ -65,6 +66,9 @@ func findTools() (t tools, err error) {
 		return t, err
 	}
 
+	if t.debian, err = box.Debian(); err != nil {
+		return t, err
+	}
 	if _, err = box.Agents(); err != nil {
 		return t, err
 	}

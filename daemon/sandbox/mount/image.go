@@ -119,7 +119,7 @@ func (b *viewBuilder) rewrite(path string, content []byte) error {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	file, err := b.view.Image.openRegular(path, unix.O_WRONLY|unix.O_TRUNC)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ELOOP) {
 		if file, err = b.reach(path, false); err != nil {
 			return err
 		}

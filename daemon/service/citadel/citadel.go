@@ -180,7 +180,8 @@ func (c *citadel) sleep() error {
 	return c.closeRooms()
 }
 
-// shutDown leaves nothing of the task in the kernel. It needs c.mu.
+// shutDown leaves nothing of the task in the kernel, but for overlays that
+// [workspace.Disk.Wait] awaits, since unmounting one syncs the disk. It needs c.mu.
 func (c *citadel) shutDown() {
 	if c.idle != nil {
 		c.idle.Stop()
@@ -189,7 +190,6 @@ func (c *citadel) shutDown() {
 	c.closePorts(c.service.onBehalfOf(c), "the task was shut down")
 	c.service.Chronicle.Rouse(c.id) // its followers end if it was removed
 	c.logFailure("shut down", errors.Join(c.sleep(), c.disk.Unmount(true)))
-	c.disk.Wait()
 }
 
 func (c *citadel) logFailure(action string, err error) {

@@ -196,6 +196,7 @@ func (s *Service) Close() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			c.shutDown()
+			c.disk.Wait()
 		})
 	}
 	sleeping.Wait()
