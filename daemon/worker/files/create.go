@@ -21,9 +21,11 @@ func (w *worker) create(daemon *wire.Conn, request CreateRequest) (Built, error)
 	}
 	defer scan.close()
 	// If the latest base is lost or damaged, a new full layer takes its place.
-	shared, err := scan.Freeze(w.destination(daemon, request), scan.since, nil)
-	if err != nil {
-		return Built{}, err
+	shared := request.Latest
+	if request.Folder.Path != "" || !w.hasBase(shared) { // one empty base serves every Citadel with no folder
+		if shared, err = scan.Freeze(w.destination(daemon, request), scan.since, nil); err != nil {
+			return Built{}, err
+		}
 	}
 	v, veil := w.newVeiler(daemon, request, at.Span), request.LatestVeil
 	current, err := v.isCurrent(veil)
@@ -36,6 +38,11 @@ func (w *worker) create(daemon *wire.Conn, request CreateRequest) (Built, error)
 	built, err := w.reset(daemon, Copy{Base: shared, Veil: veil, Span: at.Span})
 	built.Latest, built.LatestVeil, built.Skipped = shared, veil, scan.skipped()
 	return built, err
+}
+
+func (w *worker) hasBase(base Base) bool {
+	manifest, _ := freeze.Load(w.store, base)
+	return manifest != nil
 }
 
 func (w *worker) reset(_ *wire.Conn, emptied Copy) (_ Built, err error) {
