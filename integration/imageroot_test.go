@@ -88,6 +88,11 @@ func TestImageRootInstallsPackagesAndIsNobodyOutside(t *testing.T) {
 			wantOnlyNobodys(t, filepath.Join(d.StateDir, "owners", fmt.Sprint(user.UID), "tasks", task, "root/upper"))
 			wantConfinedRoot(t, inside)
 
+			hole := s.In("hole")
+			s.Must("exec", task, "--allow-write", hole.Dir, "--", "perl", "-e", fmt.Sprintf(`chdir shift; sysopen(F, "plain", 0101, 0755); sysopen(F, "opened", 0101, 04755);
+				syscall(%d, -100, $name = "resolved", $how = pack("Q3", 0101, 02755, 0), 24)`, unix.SYS_OPENAT2), hole.Dir)
+			wantEqual(t, "the files in the hole", hole.Outside("ls").Stdout, "plain\n")
+
 			// The user's own apt vouches for the private mirror.
 			s.Write("sources.list", source(private.URL()))
 			s.Write("apt.conf", fmt.Sprintf("Dir::Etc::sourcelist %q;\nDir::Etc::sourceparts \"-\";\n", s.Path("sources.list")))
@@ -240,4 +245,20 @@ func TestChartersChooseTheRootAndTheUser(t *testing.T) {
 		s.Must("trust")
 		s.Run("exec", "--", "true").WantCode(3).WantStderr("now ask for "+reference, "runeward new")
 	})
+}
+
+func TestToolchainAgentRunsOnTheImagesNode(t *testing.T) {
+	t.Parallel()
+	k := newAgentDesk(t)
+	k.useKey(claudeAgent)
+	node := k.daemon.Agents().Node
+	image := mock.Image(t, v1.Config{Env: []string{"PATH=" + node + "/bin:/usr/bin"}}, mock.DebianLayer(t))
+	putInImage(k.Session, mock.StartImageRegistry(t, "").Push(t, "debian:12", image))
+	k.Run("run", "--agent", "claude", "Work.").WantCode(1).WantStderr("needs node, which the image")
+
+	k.Must("tools", "add", node)
+	k.model.Script("", mock.Shell("touch /installed; mkdir made; echo x >made/file; chown -R 7:7 made; chmod 700 made"), mock.Say("It is done."))
+	k.Must("run", "--agent", "claude", "Work.").WantStdout("It is done.")
+	k.Must("steps").WantStdout("made/file")
+	k.Inside("test -e /installed")
 }
