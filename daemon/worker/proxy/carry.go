@@ -71,7 +71,7 @@ func (c *connection) recognize(s *screen) (protocol, error) {
 		return kind, err
 	}
 	c.witnessReached()
-	if s.awaitSpeaker(); s.in.Buffered() > 0 {
+	if greeted := s.awaitSpeaker(); !greeted && s.in.Buffered() > 0 {
 		kind, _ = s.glance(glanceTimeout)
 	}
 	return kind, nil
@@ -85,11 +85,12 @@ func (s *screen) glance(patience time.Duration) (protocol, error) {
 }
 
 // awaitSpeaker returns once either end has spoken or left. It passes on a greeting.
-func (s *screen) awaitSpeaker() {
+func (s *screen) awaitSpeaker() (greeted bool) {
 	var listening sync.WaitGroup
 	listening.Go(func() {
 		greeting := make([]byte, 512)
 		if n, _ := s.server.Read(greeting); n > 0 {
+			greeted = true
 			_, _ = s.client.Write(greeting[:n])
 		}
 		_ = s.client.SetReadDeadline(time.Now())
@@ -98,6 +99,7 @@ func (s *screen) awaitSpeaker() {
 	_ = s.server.SetReadDeadline(time.Now())
 	listening.Wait()
 	_, _ = s.client.SetReadDeadline(time.Time{}), s.server.SetReadDeadline(time.Time{})
+	return greeted
 }
 
 func (c *connection) tunnel(s *screen) {
