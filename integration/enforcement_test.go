@@ -101,7 +101,7 @@ func TestBadCharterRunsNothing(t *testing.T) {
 		"[[policy]]\ntool = 'shel'\nverdict = 'deny'\n": "shel",
 		"[[policy]]\ntool = 'shell'\n":                  "verdict",
 		"[network\n":                                    "task.toml",
-		"[host]\napparmor = 'strict'\n":                 "cannot enforce",
+		"[host]\napparmor = 'strict'\n":                 "host.apparmor",
 		"[rationing]\nmemory = 'lots'\n":                "rationing.memory",
 	} {
 		s.Write(folderCharter, charter)

@@ -124,7 +124,12 @@ func (s *stage) take() (heard []string) {
 
 func (s *stage) want(lines ...string) {
 	s.t.Helper()
-	if heard := s.take(); !slices.Equal(heard, lines) {
+	heard := s.take()
+	// An agent is answered once its step is cut, which may be before the listener hears of the call.
+	for limit := time.Now().Add(5 * time.Second); len(heard) < len(lines) && time.Now().Before(limit); time.Sleep(time.Millisecond) {
+		heard = append(heard, s.take()...)
+	}
+	if !slices.Equal(heard, lines) {
 		s.t.Fatalf("heard %.300q, want %.300q", heard, lines)
 	}
 }
