@@ -51,6 +51,12 @@ func (c *citadel) mountForOwner(caller Caller) error {
 	if outside.UID != 0 {
 		outside.As = nil
 	}
+	// Root in an image may have left strays before the last unmount, or before a crash.
+	if c.isImageRoot() && c.disk.Path() == "" {
+		if err := c.adoptStrays(caller); err != nil {
+			return err
+		}
+	}
 	if c.disk.MountedOtherwise(outside) {
 		if c.running.Load() > 0 {
 			caller.notice("while a command runs in task %s, its copy is not yours to write, and shows only the files that anyone may read", c.id)
