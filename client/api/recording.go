@@ -1,6 +1,6 @@
 package api
 
-// RecordVariable, set to 1 in the daemon's environment or in the caller's, has terminals recorded.
+// RecordVariable has terminals recorded, if it is set to 1 in the daemon's environment or in the caller's.
 const RecordVariable = "RUNEWARD_RECORD_TERMINALS"
 
 // MessageTerminal carries a [TerminalInput] to the relay of a recorded terminal.

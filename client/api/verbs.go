@@ -14,17 +14,17 @@ const (
 	VerbIsolation = "isolation" // IsolationRequest → Isolation
 	VerbGC        = "gc"        // GCRequest → GCResult
 
-	VerbNew       = "new"       // NewRequest → NewResult
-	VerbTasks     = "tasks"     // TasksRequest → []Task
-	VerbPath      = "path"      // TaskRef → Task, with Path set
-	VerbStop      = "stop"      // TaskRef → Task
-	VerbRemove    = "remove"    // RemoveRequest → Discard
-	VerbExec      = "exec"      // ExecRequest → ExecResult
-	VerbStatus    = "status"    // StatusRequest → Status
-	VerbCommit    = "commit"    // CommitRequest → CommitResult
-	VerbRollback  = "rollback"  // TaskRef → Discard
-	VerbRestore   = "restore"   // TaskRef → RestoreResult
-	VerbDiscards  = "discards"  // nothing → []Discard
+	VerbNew      = "new"      // NewRequest → NewResult
+	VerbTasks    = "tasks"    // TasksRequest → []Task
+	VerbPath     = "path"     // TaskRef → Task, with Path set
+	VerbStop     = "stop"     // TaskRef → Task
+	VerbRemove   = "remove"   // RemoveRequest → Discard
+	VerbExec     = "exec"     // ExecRequest → ExecResult
+	VerbStatus   = "status"   // StatusRequest → Status
+	VerbCommit   = "commit"   // CommitRequest → CommitResult
+	VerbRollback = "rollback" // TaskRef → Discard
+	VerbRestore  = "restore"  // TaskRef → RestoreResult
+	VerbDiscards = "discards" // nothing → []Discard
 
 	VerbTrust      = "trust"       // CharterFile → nothing
 	VerbRules      = "rules"       // nothing → []Rule
