@@ -25,6 +25,8 @@ type Client struct {
 	Socket string
 	// Signer, if set, gives the public key by which the daemon must find every Charter signed, or nil.
 	Signer func() (ed25519.PublicKey, error)
+	// Acting, if set, says for whom a door makes each call.
+	Acting *api.Acting
 	// OnNotice and OnProgress, if set, run on the goroutine of the call.
 	OnNotice   func(text string)
 	OnProgress func(api.Progress)
