@@ -118,7 +118,7 @@ func (b *viewBuilder) rewrite(path string, content []byte) error {
 	// A child that held the descriptor until its exec would keep the root from turning read-only.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	file, err := b.view.Image.openRegular(path, unix.O_WRONLY|unix.O_TRUNC)
+	file, err := b.view.Image.openRegular(path, unix.O_WRONLY)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ELOOP) {
 		if file, err = b.reach(path, false); err != nil {
 			return err
@@ -129,8 +129,15 @@ func (b *viewBuilder) rewrite(path string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Close())
+	defer file.Close()
+	// Room first, so that a full disk leaves the file as it was.
+	if err := unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, int64(len(content))); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		return err
+	}
+	if _, err := file.Write(content); err != nil {
+		return err
+	}
+	return file.Truncate(int64(len(content)))
 }
 
 // reachParent is reach for a directory on the way to a mount point. In an image it may be a link, as /lib often is.

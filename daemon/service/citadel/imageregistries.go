@@ -72,6 +72,9 @@ func (c *citadel) imageRegistries(caller Caller) func() []policy.Endpoint {
 // network and nothing of the task, so that no command can change their answers.
 func (c *citadel) interviewImage(caller Caller) (_ []hostview.Question, err error) {
 	s, owner, from := c.service, c.owner(caller), c.record().Image
+	if err := s.Chronicle.Record(c.event(caller, "sandbox", "learn-registries", "image", from.Digest)); err != nil {
+		return nil, errUnrecorded("nothing ran", err)
+	}
 	shelf := s.Sandboxes.Stage.NewShelf()
 	defer shelf.Close()
 	inside, err := s.Sandboxes.Start(sandbox.Spec{
