@@ -75,7 +75,12 @@ func (c *Client) signer() (ed25519.PublicKey, error) {
 
 func (x *exchange) send(signer ed25519.PublicKey, verb string, request any) error {
 	if signer != nil {
-		if err := x.conn.Send(api.MessageSigner, signer); err != nil {
+		if err := x.conn.Preface(api.MessageSigner, signer); err != nil {
+			return err
+		}
+	}
+	if acting := x.client.Acting; acting != nil {
+		if err := x.conn.Preface(api.MessageActing, acting); err != nil {
 			return err
 		}
 	}

@@ -36,6 +36,7 @@ type Conn struct {
 	limit int
 
 	sending sync.Mutex
+	preface []byte
 }
 
 // FromFD takes over a connected Unix stream socket.
@@ -106,6 +107,15 @@ func (c *Conn) SetSendDeadline(t time.Time) error { return c.file.SetWriteDeadli
 // Close hangs up, and wakes a pending Receive.
 func (c *Conn) Close() error { return c.file.Close() }
 
+// Preface holds a message back, to go out in one write with the next that is sent, which has no files.
+func (c *Conn) Preface(kind string, body any) error {
+	frame, err := encodeFrame(kind, body)
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	c.preface = append(c.preface, frame...)
+	return err
+}
+
 // Send writes one message. The caller keeps its files.
 func (c *Conn) Send(kind string, body any, files ...*os.File) error {
 	frame, err := encodeFrame(kind, body)
@@ -120,6 +130,9 @@ func (c *Conn) Send(kind string, body any, files ...*os.File) error {
 
 	c.sending.Lock()
 	defer c.sending.Unlock()
+	if c.preface != nil {
+		frame, c.preface = append(c.preface, frame...), nil
+	}
 	for len(frame) > 0 {
 		var sent int
 		var sendErr error

@@ -22,6 +22,10 @@ type User struct {
 	UID    uint32
 	GID    uint32
 	Groups []uint32 // supplementary, sorted
+
+	// Tenant, if set, names an account beneath the Unix user Patron, whose groups these are. UID is then a [TenantID].
+	Tenant string `json:",omitempty"`
+	Patron uint32 `json:",omitempty"`
 }
 
 // Key is equal for users with equal rights.
@@ -36,8 +40,8 @@ func (u User) In(group string) bool {
 // HasGroup reports whether gid is one of the user's groups.
 func (u User) HasGroup(gid uint32) bool { return u.GID == gid || slices.Contains(u.Groups, gid) }
 
-// IsAdmin reports whether the user may see everyone's tasks and change the host's settings.
-func (u User) IsAdmin() bool { return u.UID == 0 || u.In(AdminGroup) }
+// IsAdmin reports whether the user may see everyone's tasks and change the host's settings. No tenant may.
+func (u User) IsAdmin() bool { return !u.IsTenant() && (u.UID == 0 || u.In(AdminGroup)) }
 
 // UserID looks up a user.
 func UserID(name string) (uint32, error) {

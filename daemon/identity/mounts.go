@@ -57,5 +57,5 @@ func (o Owner) layerMap(own, inside uint32) []syscall.SysProcIDMap {
 
 // IsStray reports whether a uid or gid in one of the task's layers is host root's or another inside user's.
 func (o Owner) IsStray(id uint32) bool {
-	return o.UID == 0 && id == strayID || id-o.rangeStart() < RangeSize
+	return o.Unix().UID == 0 && id == strayID || id-o.rangeStart() < RangeSize
 }

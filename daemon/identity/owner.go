@@ -34,7 +34,7 @@ func (o Owner) initID() uint32     { return firstServiceID + 2*o.Slot }
 
 // Shifted reports whether the task's sandboxes get a user namespace. Root's
 // always do: no sandbox process may have host uid 0.
-func (o Owner) Shifted() bool { return o.UID == 0 || o.As != nil }
+func (o Owner) Shifted() bool { return o.UID == 0 || o.As != nil || o.IsTenant() }
 
 // Inside is the user that commands run as, in the sandbox's own terms.
 func (o Owner) Inside() User {
@@ -66,10 +66,10 @@ func (o Owner) InitUID() uint32 {
 
 // FilesUser is the user that the owner's files worker runs as.
 func (o Owner) FilesUser() User {
-	if o.UID == 0 {
+	if o.Unix().UID == 0 {
 		return User{Groups: o.Groups} // gid 0, which the id map covers
 	}
-	return o.User
+	return o.Unix()
 }
 
 // ProxyUser is the user that the owner's proxy worker runs as.

@@ -89,22 +89,27 @@ func (s *Store) Slots() (map[uint32]uint32, error) {
 // AddOwner gives a new owner the next slot, for good.
 func (s *Store) AddOwner(uid uint32) (slot uint32, err error) {
 	err = s.Update(func(tx *bbolt.Tx) error {
-		owners := tx.Bucket(ownersBucket)
-		next, err := owners.NextSequence()
-		if err != nil {
-			return err
-		}
-		if next > identity.MaxOwners {
-			return fmt.Errorf("this host already has %d Runeward users", identity.MaxOwners)
-		}
-		owner, err := owners.CreateBucket(ownerKey(uid))
-		if err != nil {
-			return err
-		}
-		slot = uint32(next - 1)
-		return owner.Put(slotKey, fmt.Append(nil, slot))
+		_, slot, err = addOwner(tx, func(uint32) uint32 { return uid })
+		return err
 	})
 	return slot, err
+}
+
+func addOwner(tx *bbolt.Tx, uidOf func(slot uint32) uint32) (*bbolt.Bucket, uint32, error) {
+	owners := tx.Bucket(ownersBucket)
+	next, err := owners.NextSequence()
+	if err != nil {
+		return nil, 0, err
+	}
+	if next > identity.MaxOwners {
+		return nil, 0, fmt.Errorf("this host already has %d Runeward users and tenants", identity.MaxOwners)
+	}
+	slot := uint32(next - 1)
+	owner, err := owners.CreateBucket(ownerKey(uidOf(slot)))
+	if err != nil {
+		return nil, 0, err
+	}
+	return owner, slot, owner.Put(slotKey, fmt.Append(nil, slot))
 }
 
 // AcceptsWeaker reports whether an administrator has accepted the host's gaps.

@@ -20,17 +20,23 @@ type call struct {
 	exited  chan int
 }
 
-// receiveRequest reads the request, and the signer that may precede it.
-func (c *call) receiveRequest() (*wire.Message, error) {
-	first, err := c.conn.Receive()
-	if err != nil || first.Kind != api.MessageSigner {
-		return first, err
+// receiveRequest reads the request, and what may precede it: a signer, then for whom a door speaks.
+func (c *call) receiveRequest(acting *api.Acting) (*wire.Message, error) {
+	message, err := c.conn.Receive()
+	for _, preface := range []struct {
+		kind string
+		into any
+	}{{api.MessageSigner, &c.caller.Signer}, {api.MessageActing, acting}} {
+		if err != nil || message.Kind != preface.kind {
+			continue
+		}
+		message.Close()
+		if err := message.Decode(preface.into); err != nil {
+			return nil, err
+		}
+		message, err = c.conn.Receive()
 	}
-	first.Close()
-	if err := first.Decode(&c.caller.Signer); err != nil {
-		return nil, err
-	}
-	return c.conn.Receive()
+	return message, err
 }
 
 // listen reads what follows the request, until either side closes the connection.

@@ -1,7 +1,7 @@
 // Package socket is the daemon's door on its Unix socket.
 //
-// A caller is whoever the kernel says connected. Nothing in a request can
-// change that, and no descriptor that a caller sends is used.
+// A caller is whoever the kernel says connected. A request can only narrow that, to
+// one of that user's tenants, and no descriptor that a caller sends is used.
 package socket
 
 import (
@@ -106,6 +106,9 @@ func (s *Server) admit(user identity.User, pid int) error {
 	if s.service.Sandboxes.Holds(pid) {
 		return api.Errorf(api.KindPermission, "the daemon takes no requests from inside a sandbox")
 	}
+	if identity.IsTenantID(user.UID) {
+		return api.Errorf(api.KindPermission, "uid %d is kept for tenants", user.UID).WithFix("give this user another uid")
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open[user.UID] >= maxCalls {
@@ -123,7 +126,8 @@ func (s *Server) leave(uid uint32) {
 
 func (s *Server) dispatch(call *call, hangUp func()) (any, error) {
 	tooSlow := time.AfterFunc(patience, func() { _ = call.conn.Close() })
-	request, err := call.receiveRequest()
+	var acting api.Acting
+	request, err := call.receiveRequest(&acting)
 	tooSlow.Stop()
 	if err != nil {
 		return nil, api.Errorf(api.KindRequest, "unreadable request: %v", err)
@@ -135,6 +139,12 @@ func (s *Server) dispatch(call *call, hangUp func()) (any, error) {
 			WithFix("restart it after an upgrade: sudo systemctl restart runeward")
 	}
 	call.verb = request.Kind
+	if err := checkActing(acting); err != nil {
+		return nil, err
+	}
+	if call.caller, err = s.service.Act(call.caller, acting); err != nil {
+		return nil, err
+	}
 	go call.listen(hangUp)
 	return serve(call, request)
 }

@@ -19,6 +19,7 @@ import (
 // account is one owner's share of the service.
 type account struct {
 	uid, slot uint32
+	tenancy   store.Tenancy
 	damaged   []string // ids of tasks whose records cannot be read
 
 	// creating is held from finding that a folder has no task to making one.
@@ -76,13 +77,23 @@ func (s *Service) account(uid uint32) (*account, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.enrol(uid, slot, store.Tenancy{})
+}
+
+// enrol makes a stored owner known.
+func (s *Service) enrol(uid, slot uint32, tenancy store.Tenancy) (*account, error) {
 	a, err := s.loadAccount(uid, slot)
-	if err == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.accounts[uid] = a
+	if err != nil {
+		return nil, err
 	}
-	return a, err
+	a.tenancy = tenancy
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.accounts[uid] = a
+	if a.tenant() != "" {
+		s.tenants[tenancy] = a
+	}
+	return a, nil
 }
 
 func (s *Service) knownAccount(uid uint32) *account {
@@ -215,7 +226,7 @@ func (s *Service) anyonesTask(id string) *citadel {
 
 // seesAll reports whether the caller may list every task and read every Chronicle.
 func (s *Service) seesAll(caller Caller) bool {
-	return caller.IsAdmin() || s.config.Load().IsAuditor(caller.User)
+	return caller.IsAdmin() || !caller.IsTenant() && s.config.Load().IsAuditor(caller.User)
 }
 
 func describeAll(tasks []*citadel) []api.Task {

@@ -16,9 +16,13 @@ import (
 func callerEvent(caller Caller, tool, action string, meta ...string) chronicle.Entry {
 	entry := chronicle.Entry{
 		Owner: caller.UID, Tool: tool, Action: action, Verdict: string(policy.Allow), ExitCode: -1,
-		Meta: map[string]string{"actor": fmt.Sprintf("uid:%d", caller.UID)},
+		Meta: map[string]string{"actor": caller.actor()},
 	}
-	addMeta(&entry, append(meta, "request_id", caller.RequestID)...)
+	addMeta(&entry, append(meta, "request_id", caller.RequestID, "tenant", caller.Tenant, "channel", string(caller.Acting.Channel))...)
+	if who := caller.asker(); who.IsTenant() || caller.Acting.Name != "" {
+		// A door chooses its principals' names, so the record also says whose door it was.
+		addMeta(&entry, "via", fmt.Sprintf("uid:%d", who.Unix().UID))
+	}
 	return entry
 }
 
@@ -53,7 +57,7 @@ func errUnrecorded(outcome string, err error) error {
 func (s *Service) findToAudit(caller Caller, ref api.TaskRef) (*citadel, error) {
 	c, err := s.find(caller, ref)
 	if api.IsKind(err, api.KindNotFound) {
-		if c = s.anyonesTask(ref.Name); c != nil && (c.account.uid == caller.UID || s.seesAll(caller)) {
+		if c = s.anyonesTask(ref.Name); c != nil && (caller.audits(c.account) || s.seesAll(caller)) {
 			err = nil
 		}
 	}

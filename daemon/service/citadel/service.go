@@ -70,11 +70,16 @@ type Service struct {
 
 	mu       sync.Mutex
 	accounts map[uint32]*account
+	tenants  map[store.Tenancy]*account
 }
 
 // Caller is who asks, and the way back to them.
 type Caller struct {
+	// User is the account that the call acts in. Visitor, if set, is the other one that it came as.
 	identity.User
+	visitor *identity.User
+	// Acting is for whom a door speaks.
+	Acting    api.Acting
 	RequestID string
 	// Signer is the public key by which the caller wants every Charter signed, if any.
 	Signer []byte
@@ -96,15 +101,19 @@ func (c Caller) notice(format string, args ...any) {
 func New(parts Parts, config *hostconfig.Config) (*Service, error) {
 	s := &Service{
 		Parts: parts, protections: parts.Sandboxes.Protections(), started: time.Now(),
-		tidyDue: make(chan struct{}, 1), accounts: map[uint32]*account{},
+		tidyDue: make(chan struct{}, 1), accounts: map[uint32]*account{}, tenants: map[store.Tenancy]*account{},
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	slots, err := s.Store.Slots()
 	if err != nil {
 		return nil, fmt.Errorf("read the owners: %w", err)
 	}
+	tenants, err := s.Store.Tenants()
+	if err != nil {
+		return nil, fmt.Errorf("read the tenants: %w", err)
+	}
 	for uid, slot := range slots {
-		if s.accounts[uid], err = s.loadAccount(uid, slot); err != nil {
+		if _, err = s.enrol(uid, slot, tenants[uid]); err != nil {
 			return nil, err
 		}
 	}
