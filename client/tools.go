@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -54,4 +55,17 @@ func findTools() (string, error) {
 	}
 	return "", api.Errorf(api.KindEnvironment, "this verb needs %s, which is not installed", api.ToolsProgram).
 		WithFix("install Runeward's package, or put that program beside %s", self)
+}
+
+// BecomeDoor replaces this process with [api.ToolsProgram] as a door. It returns only if it cannot.
+func BecomeDoor(door string, options api.DoorOptions) error {
+	program, err := findTools()
+	if err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(options)
+	if err = errors.Join(err, os.Setenv(api.DoorOptionsEnv, string(encoded))); err != nil {
+		return err
+	}
+	return os.NewSyscallError("exec "+program, syscall.Exec(program, []string{program, door}, os.Environ()))
 }

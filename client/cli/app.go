@@ -52,6 +52,7 @@ func App() *cli.App {
 			inCategory("Approvals and secrets", approvalsVerb(), approveVerb(), denyVerb(), secretsVerb()),
 			inCategory("Charters", charterVerbs()...),
 			inCategory("Policy and record", policyVerbs()...),
+			inCategory("API, MCP and dashboard", doorVerbs()...),
 			inCategory("Setup", quickstartVerb(), doctorVerb(), isolationVerb(), versionVerb()),
 		),
 		DisableSliceFlagSeparator: true,
