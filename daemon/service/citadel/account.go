@@ -77,11 +77,11 @@ func (s *Service) account(uid uint32) (*account, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.enrol(uid, slot, store.Tenancy{})
+	return s.openAccount(uid, slot, store.Tenancy{})
 }
 
-// enrol makes a stored owner known.
-func (s *Service) enrol(uid, slot uint32, tenancy store.Tenancy) (*account, error) {
+// openAccount makes a stored owner known.
+func (s *Service) openAccount(uid, slot uint32, tenancy store.Tenancy) (*account, error) {
 	a, err := s.loadAccount(uid, slot)
 	if err != nil {
 		return nil, err

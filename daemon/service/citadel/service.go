@@ -113,7 +113,7 @@ func New(parts Parts, config *hostconfig.Config) (*Service, error) {
 		return nil, fmt.Errorf("read the tenants: %w", err)
 	}
 	for uid, slot := range slots {
-		if _, err = s.enrol(uid, slot, tenants[uid]); err != nil {
+		if _, err = s.openAccount(uid, slot, tenants[uid]); err != nil {
 			return nil, err
 		}
 	}

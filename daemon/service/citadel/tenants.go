@@ -53,7 +53,7 @@ func (s *Service) tenantAccount(patron identity.User, name string) (*account, er
 	if err != nil {
 		return nil, err
 	}
-	return s.enrol(uid, slot, tenancy)
+	return s.openAccount(uid, slot, tenancy)
 }
 
 // tenant is the name of the account's tenant, or empty for a Unix user's own.
