@@ -15,3 +15,8 @@ func (c *Client) Call(ctx context.Context, request api.CallRequest) (api.CallRes
 func (c *Client) ReportUsage(ctx context.Context, report api.UsageReport) (api.Usage, error) {
 	return call[api.Usage](ctx, c, api.VerbUsage, report)
 }
+
+// Counts returns what metrics are made of.
+func (c *Client) Counts(ctx context.Context) (api.Counts, error) {
+	return call[api.Counts](ctx, c, api.VerbCounts, struct{}{})
+}

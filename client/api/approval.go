@@ -33,6 +33,8 @@ type Approval struct {
 	Folder  string  `json:"folder,omitempty"`
 	Subject Subject `json:"subject"`
 	Action  string  `json:"action"`
+	Tool    string  `json:"tool,omitempty"`    // of a command that is a call of another tool than the shell
+	Detail  string  `json:"detail,omitempty"`  // what else that call is bound to, such as its content's digest
 	Program string  `json:"program,omitempty"` // that first asked to connect, or to execute
 	Rule    string  `json:"rule,omitempty"`
 	Reason  string  `json:"reason,omitempty"`
