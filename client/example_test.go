@@ -1,0 +1,41 @@
+package client_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	"github.com/runeward/runeward/client"
+	"github.com/runeward/runeward/client/api"
+)
+
+// A command works in a private copy of a folder, and its changes are committed if policy lets them pass.
+func Example() {
+	ctx := context.Background()
+	var daemon client.Client
+
+	made, err := daemon.New(ctx, api.NewRequest{Folder: "/srv/project", Env: os.Environ()})
+	if err != nil {
+		log.Fatal(err)
+	}
+	task := api.TaskRef{Name: made.Task.ID}
+
+	ran, err := daemon.Call(ctx, api.CallRequest{Task: task, Tool: api.CallShell, Argv: []string{"make", "generate"}, Env: os.Environ()})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%s, exit code %d: %q\n", ran.Verdict, ran.ExitCode, ran.Stdout)
+
+	committed, err := daemon.Commit(ctx, api.CommitRequest{Task: task})
+	switch {
+	case api.IsKind(err, api.KindConflict):
+		fmt.Printf("changed on both sides: %q\n", api.AsError(err).Paths)
+	case err != nil:
+		log.Fatal(err)
+	case committed.Held != nil:
+		fmt.Println(committed.Held.Cause)
+	default:
+		fmt.Println(committed.Changes.Total(), "changes committed")
+	}
+}
