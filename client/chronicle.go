@@ -18,11 +18,26 @@ import (
 // Chronicle returns a task's sealed bundle.
 func (c *Client) Chronicle(ctx context.Context, task api.TaskRef) ([]byte, error) {
 	var bundle bytes.Buffer
-	x, err := c.open(ctx, api.VerbChronicle, api.RecordRequest{Task: &task})
-	if err == nil {
-		err = receiveRecord(&bundle, x.await)
-	}
+	err := c.StreamRecord(ctx, api.RecordRequest{Task: &task}, &bundle)
 	return bundle.Bytes(), err
+}
+
+// StreamRecord writes a sealed bundle or evidence file that the daemon lets the caller read.
+func (c *Client) StreamRecord(ctx context.Context, request api.RecordRequest, to io.Writer) error {
+	return c.download(ctx, api.VerbChronicle, request, to)
+}
+
+func (c *Client) download(ctx context.Context, verb string, request any, to io.Writer) error {
+	x, err := c.open(ctx, verb, request)
+	if err != nil {
+		return err
+	}
+	return receiveRecord(to, x.await)
+}
+
+// VerifyChronicle has the daemon check its whole chain. A broken one is the result, and no error.
+func (c *Client) VerifyChronicle(ctx context.Context) (api.ChainCheck, error) {
+	return call[api.ChainCheck](ctx, c, api.VerbVerifyChronicle, struct{}{})
 }
 
 // ExportRecord writes a sealed bundle or evidence file. If no daemon listens

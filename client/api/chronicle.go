@@ -5,6 +5,8 @@ const (
 	// VerbChronicle takes a RecordRequest. The file comes as EventRecord, and its last bytes as the result.
 	VerbChronicle = "chronicle"
 	VerbPublicKey = "public-key" // nothing → PublicKey
+	// VerbVerifyChronicle takes nothing, and gives a ChainCheck.
+	VerbVerifyChronicle = "verify-chronicle"
 	// CallExport is VerbChronicle for [ToolsProgram]. It takes a StoredRecordRequest.
 	CallExport = "export-record"
 )

@@ -23,3 +23,6 @@ type Export struct {
 	Masked   string `json:"masked,omitempty"`
 	Withheld string `json:"withheld,omitempty"`
 }
+
+// VerbWorkspace takes a TaskRef. The workspace comes as a tar, in [EventRecord]s.
+const VerbWorkspace = "workspace"

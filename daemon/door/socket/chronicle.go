@@ -10,7 +10,14 @@ import (
 
 func chronicleRoutes(s *citadel.Service) map[string]route {
 	return map[string]route{
-		api.VerbPublicKey: plain(s.PublicKey),
+		api.VerbPublicKey:       plain(s.PublicKey),
+		api.VerbVerifyChronicle: plain(s.VerifyChronicle),
+		api.VerbWorkspace: func(c *call, message *wire.Message) (any, error) {
+			return plain(func(caller citadel.Caller, task api.TaskRef) ([]byte, error) {
+				_, err := s.StreamWorkspace(caller, task, impatientWriter{c})
+				return nil, err
+			})(c, message)
+		},
 		api.VerbChronicle: func(c *call, message *wire.Message) (any, error) {
 			return plain(func(caller citadel.Caller, request api.RecordRequest) ([]byte, error) {
 				defer s.AtStop(func() { _ = c.conn.Close() })()
@@ -19,4 +26,12 @@ func chronicleRoutes(s *citadel.Service) map[string]route {
 			})(c, message)
 		},
 	}
+}
+
+// impatientWriter gives each write its own deadline, for a stream that holds a task's lock.
+type impatientWriter struct{ call *call }
+
+func (w impatientWriter) Write(data []byte) (int, error) {
+	_ = w.call.conn.SetSendDeadline(time.Now().Add(patience))
+	return w.call.conn.Writer(api.EventRecord).Write(data)
 }
