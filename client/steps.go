@@ -11,6 +11,11 @@ func (c *Client) Steps(ctx context.Context, task api.TaskRef) ([]api.Step, error
 	return call[[]api.Step](ctx, c, api.VerbSteps, task)
 }
 
+// SaveStep keeps a task's copy, as it is, as a step.
+func (c *Client) SaveStep(ctx context.Context, request api.SaveStepRequest) (api.Step, error) {
+	return call[api.Step](ctx, c, api.VerbSaveStep, request)
+}
+
 // Rewind returns a task's copy to a step.
 func (c *Client) Rewind(ctx context.Context, request api.RewindRequest) (api.RewindResult, error) {
 	return call[api.RewindResult](ctx, c, api.VerbRewind, request)

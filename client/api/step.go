@@ -7,6 +7,8 @@ const (
 	VerbSteps  = "steps"  // TaskRef → []Step
 	VerbRewind = "rewind" // RewindRequest → RewindResult
 	VerbFork   = "fork"   // ForkRequest → ForkResult
+
+	VerbSaveStep = "save-step" // SaveStepRequest → Step
 )
 
 // Why a step names a path and does not keep its content.
@@ -27,6 +29,12 @@ type Step struct {
 	// Effects are the first of its Total changes, from the step before.
 	Effects []Effect `json:"effects"`
 	Total   int      `json:"total"`
+}
+
+// SaveStepRequest keeps a copy's present state as a step.
+type SaveStepRequest struct {
+	Task  TaskRef `json:"task"`
+	Title string  `json:"title,omitempty"`
 }
 
 // RewindRequest returns a copy to a step. Step 0 is the state before the first.

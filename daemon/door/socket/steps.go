@@ -10,5 +10,7 @@ func stepRoutes(s *citadel.Service) map[string]route {
 		api.VerbSteps:  plain(s.Steps),
 		api.VerbRewind: plain(s.Rewind),
 		api.VerbFork:   plain(s.Fork),
+
+		api.VerbSaveStep: plain(s.SaveStep),
 	}
 }
