@@ -14,7 +14,7 @@ func main() {
 	box, err := toolbox.Open()
 	if err == nil {
 		var filling errgroup.Group // side by side, since both mostly wait for downloads
-		for _, fill := range []func() (string, error){box.Agents, box.Debian} {
+		for _, fill := range []func() (string, error){box.Agents, box.Inspector, box.Debian} {
 			filling.Go(func() error {
 				_, err := fill()
 				return err
