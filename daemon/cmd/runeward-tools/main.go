@@ -1,4 +1,4 @@
-// Command runeward-tools holds the policy engines and the registry client. It
+// Command runeward-tools holds the policy engines, the registry client and the HTTP doors. It
 // never has privilege: the daemon starts it as a worker, and the client as the user.
 package main
 
@@ -10,6 +10,7 @@ import (
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/archive"
+	"github.com/runeward/runeward/daemon/door/serve"
 	"github.com/runeward/runeward/daemon/image/pull"
 	"github.com/runeward/runeward/daemon/image/unpack"
 	"github.com/runeward/runeward/daemon/offline"
@@ -31,6 +32,8 @@ func run() error {
 		switch os.Args[1] {
 		case api.ToolsOffline:
 			return worker.Answer(offline.Handlers())
+		case api.ToolsServe, api.ToolsMCP, api.ToolsDashboard:
+			os.Exit(serve.Main(os.Args[1]))
 		case string(worker.Engine):
 			return evaluator.Serve()
 		case string(worker.Unpack):
