@@ -9,6 +9,7 @@ import (
 func Routes() []Route {
 	return slices.Concat(
 		serverRoutes(),
+		taskRoutes(),
 	)
 }
 
