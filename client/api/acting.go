@@ -3,6 +3,9 @@ package api
 // MessageActing may precede a request. Its body is an [Acting].
 const MessageActing = "acting"
 
+// RootsEnv lists, as PATH does, the directories that hold every folder which a token names or a Charter copies from.
+const RootsEnv = "RUNEWARD_COPY_FROM_ROOTS"
+
 // Channel is the way by which a request came.
 type Channel string
 

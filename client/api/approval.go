@@ -30,6 +30,8 @@ type Approval struct {
 	ID      string  `json:"id"`
 	Task    string  `json:"task"`
 	Owner   uint32  `json:"owner"`
+	Tenant  string  `json:"tenant,omitempty"`
+	Charter string  `json:"charter,omitempty"`
 	Folder  string  `json:"folder,omitempty"`
 	Subject Subject `json:"subject"`
 	Action  string  `json:"action"`

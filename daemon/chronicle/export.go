@@ -31,7 +31,7 @@ func (c *Chronicle) Export(to io.Writer, reader Reader, request api.RecordReques
 		cover = &evidence.Cover{Format: evidence.Format, GeneratedAt: now, Version: api.Version, Policy: s.policies[0], Others: s.policies[1:]}
 	}
 	scope, count, seqAt := evidence.ScopeAll, s.head, func(i uint64) uint64 { return i + 1 }
-	if !request.All {
+	if len(s.tasks) > 0 {
 		count, seqAt = uint64(len(s.seqs)), func(i uint64) uint64 { return s.seqs[i] }
 	}
 	if len(s.tasks) == 1 {
@@ -60,9 +60,10 @@ func (c *Chronicle) Export(to io.Writer, reader Reader, request api.RecordReques
 // checkOwns guards against two owners' tasks that have had the same id, one after the other.
 func (r Reader) checkOwns(events []Stored) error {
 	// Within a JSON string the quotes would be escaped.
-	mark := fmt.Appendf(nil, `%q:"%d"`, metaOwner, r.UID)
+	mark := fmt.Appendf(nil, `%q:"`, metaOwner)
 	for _, event := range events {
-		if !bytes.Contains(event.JSON, mark) {
+		_, rest, _ := bytes.Cut(event.JSON, mark)
+		if owner, _, _ := bytes.Cut(rest, []byte(`"`)); !r.reads(string(owner)) {
 			return api.Errorf(api.KindPermission, "another owner's task has had the same id").WithFix("ask an administrator to export it")
 		}
 	}

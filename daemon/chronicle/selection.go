@@ -20,6 +20,15 @@ import (
 type Reader struct {
 	UID     uint32
 	SeesAll bool
+	// Others are the further owners whose tasks it may read.
+	Others []uint32
+	// Extracts gives it all of those tasks when it asks for the whole Chronicle, and does not see all.
+	Extracts bool
+}
+
+func (r Reader) reads(owner string) bool {
+	uid, err := strconv.ParseUint(owner, 10, 32)
+	return r.SeesAll || err == nil && (uint32(uid) == r.UID || slices.Contains(r.Others, uint32(uid)))
 }
 
 func (r Reader) owns(event evidence.Event) bool {
@@ -45,6 +54,9 @@ func (c *Chronicle) choose(reader Reader, request api.RecordRequest) (s selectio
 	err = c.db.View(func(tx *bbolt.Tx) (err error) {
 		var subjects []subject
 		switch s.head = headIn(tx); {
+		case request.All && !reader.SeesAll && reader.Extracts:
+			subjects, err = readableTasks(tx, reader)
+			s.words = fmt.Sprintf("every task that uid %d may read", reader.UID)
 		case request.All && !reader.SeesAll:
 			return api.Errorf(api.KindPermission, "only an administrator or an auditor may export the whole Chronicle").WithFix("name a task of yours")
 		case request.All && s.head == 0:
@@ -81,6 +93,9 @@ func describeSelection(reader Reader, request api.RecordRequest) string {
 	if reader.SeesAll {
 		return own + ", and everyone else's under that name"
 	}
+	if slices.ContainsFunc(reader.Others, func(uid uint32) bool { return uid != reader.UID }) {
+		return own + ", and those of the tenants that it may read"
+	}
 	return own
 }
 
@@ -116,7 +131,7 @@ func oneTask(tx *bbolt.Tx, reader Reader, request api.RecordRequest) ([]subject,
 	switch {
 	case err != nil:
 		return nil, err
-	case !reader.SeesAll && !reader.owns(found.first):
+	case !reader.reads(found.first.Meta[metaOwner]):
 		return nil, missing
 	case request.Charter != "" && !found.wasUnder(request.Charter, ""):
 		return nil, api.Errorf(api.KindRequest, "task %s has not run under Charter %s", task, label(request.Charter)).WithFix("leave the Charter out")
@@ -124,23 +139,43 @@ func oneTask(tx *bbolt.Tx, reader Reader, request api.RecordRequest) ([]subject,
 	return []subject{found}, nil
 }
 
-// tasksUnder reads the first event of each task, and no other.
-func tasksUnder(tx *bbolt.Tx, reader Reader, request api.RecordRequest) (subjects []subject, _ error) {
-	cursor, elsewhere := tx.Bucket(tasksBucket).Cursor(), []string{}
+// eachTask reads the first event of each task, and no other. It visits those that the reader may read.
+func eachTask(tx *bbolt.Tx, reader Reader, visit func(subject)) error {
+	cursor := tx.Bucket(tasksBucket).Cursor()
 	for key, _ := cursor.First(); key != nil; {
 		found, err := subjectAt(tx, key)
-		switch own := reader.owns(found.first); {
-		case err != nil:
-			return nil, err
-		case !own && !reader.SeesAll, !found.wasUnder(request.Charter, ""):
-		case own && !found.wasUnder(request.Charter, request.Source):
+		if err != nil {
+			return err
+		}
+		if reader.reads(found.first.Meta[metaOwner]) {
+			visit(found)
+		}
+		key, _ = cursor.Seek(binary.BigEndian.AppendUint64(bytes.Clone(key[:len(key)-seqLength]), math.MaxUint64))
+	}
+	return nil
+}
+
+func readableTasks(tx *bbolt.Tx, reader Reader) (subjects []subject, err error) {
+	if err = eachTask(tx, reader, func(found subject) { subjects = append(subjects, found) }); err == nil && len(subjects) == 0 {
+		err = api.Errorf(api.KindNotFound, "the Chronicle has no events of yours yet").WithFix("run a command first")
+	}
+	return subjects, err
+}
+
+func tasksUnder(tx *bbolt.Tx, reader Reader, request api.RecordRequest) (subjects []subject, _ error) {
+	var elsewhere []string
+	err := eachTask(tx, reader, func(found subject) {
+		switch {
+		case !found.wasUnder(request.Charter, ""):
+		case reader.owns(found.first) && !found.wasUnder(request.Charter, request.Source):
 			elsewhere = append(elsewhere, found.first.SessionID)
 		default:
 			subjects = append(subjects, found)
 		}
-		key, _ = cursor.Seek(binary.BigEndian.AppendUint64(bytes.Clone(key[:len(key)-seqLength]), math.MaxUint64))
-	}
+	})
 	switch {
+	case err != nil:
+		return nil, err
 	case len(subjects) > 0:
 		return subjects, nil
 	case len(elsewhere) > 0:

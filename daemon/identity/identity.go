@@ -28,8 +28,8 @@ type User struct {
 	Patron uint32 `json:",omitempty"`
 }
 
-// Key is equal for users with equal rights.
-func (u User) Key() string { return fmt.Sprint(u.UID, u.GID, u.Groups) }
+// Key is equal for users with equal rights. No two tenants have.
+func (u User) Key() string { return fmt.Sprint(u.UID, u.GID, u.Groups) + u.Tenant }
 
 // In reports whether the user is in the named group.
 func (u User) In(group string) bool {

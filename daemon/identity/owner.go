@@ -64,12 +64,13 @@ func (o Owner) InitUID() uint32 {
 	return o.initID()
 }
 
-// FilesUser is the user that the owner's files worker runs as.
+// FilesUser is the user that the owner's files worker runs as. A tenant's has its patron's ids, and a key of its own.
 func (o Owner) FilesUser() User {
-	if o.Unix().UID == 0 {
-		return User{Groups: o.Groups} // gid 0, which the id map covers
+	own := o.User
+	if own.UID = o.Unix().UID; own.UID == 0 {
+		own.GID = 0 // which the id map covers
 	}
-	return o.Unix()
+	return own
 }
 
 // ProxyUser is the user that the owner's proxy worker runs as.

@@ -19,7 +19,10 @@ type taskGroup struct {
 
 func ownerGroup(uid uint32) string { return fmt.Sprintf("user-%d", uid) }
 
-func (s *Sandbox) taskGroup() string { return path.Join(ownerGroup(s.spec.Owner.UID), s.spec.Task) }
+// A tenant's tasks lie in its patron's group, under the one allowance.
+func (s *Sandbox) taskGroup() string {
+	return path.Join(ownerGroup(s.spec.Owner.Unix().UID), s.spec.Task)
+}
 
 // joinTask makes no group: that comes about with the sandbox's own.
 func (s *Sandbox) joinTask() {

@@ -81,7 +81,7 @@ type Sandbox struct {
 func (m *Manager) Start(spec Spec) (*Sandbox, error) {
 	s := &Sandbox{manager: m, spec: spec, name: fmt.Sprintf("%s-%d", spec.Task, m.serial.Add(1))}
 	s.group = path.Join(s.taskGroup(), s.name)
-	if err := m.limitOwner(spec.Owner.UID, spec.Limits); err != nil {
+	if err := m.limitOwner(spec.Owner.Unix().UID, spec.Limits); err != nil {
 		return nil, err
 	}
 	s.joinTask()

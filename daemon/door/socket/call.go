@@ -12,6 +12,7 @@ import (
 
 // call is one connection's verb. It is the [citadel.Attachment] of an exec.
 type call struct {
+	service *citadel.Service
 	conn    *wire.Conn
 	caller  citadel.Caller
 	verb    string

@@ -11,7 +11,7 @@ import (
 type route func(*call, *wire.Message) (any, error)
 
 // routes are open to whoever can connect. The service confines each to the
-// caller's own objects, so that every door has the same rule.
+// caller's own objects, so that every door has the same rule. A tenant has only those of [tenantAccess].
 func routes(s *citadel.Service) map[string]route {
 	all := map[string]route{
 		api.VerbVersion:      plain(s.Version),
@@ -70,6 +70,10 @@ func plain[Request, Result any](method func(citadel.Caller, Request) (Result, er
 		if err := message.Decode(&request); err != nil {
 			return nil, api.Errorf(api.KindRequest, "%v", err)
 		}
-		return method(c.caller, request)
+		caller := c.caller
+		if ref, found := taskOf(request); found && tenantAccess(c.verb) != refused {
+			caller = c.service.Toward(caller, ref)
+		}
+		return method(caller, request)
 	}
 }

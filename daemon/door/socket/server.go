@@ -85,7 +85,7 @@ func (s *Server) answer(serving context.Context, accepted *net.UnixConn) error {
 
 	ctx, hangUp := context.WithCancel(serving)
 	defer hangUp()
-	call := &call{conn: conn, began: time.Now(), signals: make(chan int, 16), exited: make(chan int, 1)}
+	call := &call{service: s.service, conn: conn, began: time.Now(), signals: make(chan int, 16), exited: make(chan int, 1)}
 	call.caller = citadel.Caller{User: user, RequestID: workspace.NewName(8), Context: ctx, Emit: call.emit}
 	var result any
 	if err = s.admit(user, pid); err == nil {
@@ -140,6 +140,9 @@ func (s *Server) dispatch(call *call, hangUp func()) (any, error) {
 	}
 	call.verb = request.Kind
 	if err := checkActing(acting); err != nil {
+		return nil, err
+	}
+	if err := checkVerb(call.verb, acting); err != nil {
 		return nil, err
 	}
 	if call.caller, err = s.service.Act(call.caller, acting); err != nil {

@@ -1,7 +1,6 @@
 package approval
 
 import (
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -17,7 +16,9 @@ const table store.Table[Question] = "approvals" // by id
 
 // Ruling is a person's answer.
 type Ruling struct {
-	Approver          uint32
+	// Approver is a principal's name, or uid:N. Via is the Unix user at whose door a principal answered.
+	Approver, Via     string
+	Channel           api.Channel
 	Approve, Remember bool
 	Remembered        *api.Rule
 }
@@ -38,7 +39,7 @@ func (q *Queue) Decide(question Question, ruling Ruling) (api.Decision, error) {
 	// A rule that is stored already needs no approval kept beside it, which would outlast the rule.
 	answered.Granted, answered.Remember = ruling.Approve && ruling.Remembered == nil, ruling.Remember
 	answered.Expires = time.Now().Add(e.Expires.Sub(e.Created))
-	if err := q.save(answered, answered.Granted, event(answered, string(answer), fmt.Sprintf("uid:%d", ruling.Approver))); err != nil {
+	if err := q.save(answered, answered.Granted, event(answered, string(answer), ruling)); err != nil {
 		return api.Decision{}, err
 	}
 	e.Question = answered
@@ -66,7 +67,7 @@ func (q *Queue) abandon(e *entry, why api.Answer) {
 	}
 	var events []chronicle.Entry
 	if e.open() {
-		events = append(events, event(e.Question, string(why), ""))
+		events = append(events, event(e.Question, string(why), Ruling{}))
 		defer q.conclude(e, why, nil)
 	}
 	if err := q.save(e.Question, false, events...); err != nil {
@@ -115,7 +116,7 @@ func (q *Queue) save(question Question, keep bool, events ...chronicle.Entry) er
 	return nil
 }
 
-func event(question Question, action, approver string) chronicle.Entry {
+func event(question Question, action string, by Ruling) chronicle.Entry {
 	entry := chronicle.Entry{
 		Owner: question.Owner, Task: question.Task, Tool: "approval", Action: action, Verdict: string(charter.Deny), ExitCode: -1,
 		Meta: map[string]string{"approval_id": question.ID, "subject": string(question.Subject), "action": question.Action},
@@ -129,8 +130,10 @@ func event(question Question, action, approver string) chronicle.Entry {
 	if question.Subject == api.SubjectCommit {
 		entry.Meta["reviewed"] = question.Binding
 	}
-	if approver != "" {
-		entry.Meta["approver"] = approver
+	for key, value := range map[string]string{"approver": by.Approver, "via": by.Via, "channel": string(by.Channel), "tenant": question.Tenant} {
+		if value != "" {
+			entry.Meta[key] = value
+		}
 	}
 	return entry
 }

@@ -30,6 +30,8 @@ type Question struct {
 	// Lasting makes an answer cover every equal action until [Queue.Reset].
 	// Otherwise an approval passes just one.
 	Lasting bool
+	// Askers are the principals who had acted in a tenant's task by then.
+	Askers []string
 	// Offer is the rule that remembering would store, for a connection.
 	Offer api.Rule
 	// Granted marks an approval that no action has used yet, and Remember what came with it.
@@ -176,7 +178,7 @@ func (q *Queue) pose(question Question) (*entry, error) {
 			WithFix("answer them; `runeward approvals` lists them")
 	}
 	question.ID = workspace.NewName(4)
-	if err := q.save(question, true, event(question, "asked", "")); err != nil {
+	if err := q.save(question, true, event(question, "asked", Ruling{})); err != nil {
 		return nil, err
 	}
 	return q.add(question), nil

@@ -24,8 +24,8 @@ type account struct {
 
 	// creating is held from finding that a folder has no task to making one.
 	creating sync.Mutex
-	// admitting is held from checking a new task's name and allowance to recording it.
-	admitting sync.Mutex
+	// admitting is held from checking a new task's name and allowance to recording it. It is that of shared.
+	admitting *sync.Mutex
 	// collecting keeps two collections from deleting the same tree.
 	collecting sync.Mutex
 	// renewing is held while an agent's login is renewed.
@@ -33,7 +33,7 @@ type account struct {
 	// layers is read-locked while a layer exists that no record names yet.
 	layers sync.RWMutex
 
-	meter      diskMeter
+	shared     *allowance
 	ledger     *budget.Ledger
 	limits     limitBook
 	secrets    keyring
@@ -89,7 +89,11 @@ func (s *Service) openAccount(uid, slot uint32, tenancy store.Tenancy) (*account
 	a.tenancy = tenancy
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.accounts[uid] = a
+	if s.allowances[a.patron()] == nil {
+		s.allowances[a.patron()] = &allowance{}
+	}
+	a.shared = s.allowances[a.patron()]
+	s.accounts[uid], a.admitting = a, &a.shared.admitting
 	if a.tenant() != "" {
 		s.tenants[tenancy] = a
 	}
@@ -242,6 +246,13 @@ func describeAll(tasks []*citadel) []api.Task {
 
 // Tasks lists the caller's tasks, oldest first.
 func (s *Service) Tasks(caller Caller, request api.TasksRequest) ([]api.Task, error) {
+	if caller.IsTenant() {
+		var live []*citadel
+		for _, a := range s.reachable(caller) {
+			live = append(live, a.live()...)
+		}
+		return describeAll(live), nil
+	}
 	if request.All {
 		if !s.seesAll(caller) {
 			return nil, errNotAdmin("list other users' tasks")

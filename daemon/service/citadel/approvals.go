@@ -17,6 +17,8 @@ const retryWindow = 24 * time.Hour
 func (c *citadel) ask(ctx context.Context, question approval.Question, byOther bool, patience approval.Patience) (api.Decision, error) {
 	timeout := c.service.config.Load().ApprovalTimeout
 	question.Task, question.Owner, question.Folder, question.ByOther = c.id, c.account.uid, c.record().Folder.Path, byOther
+	question.Tenant, question.Charter, question.Askers = c.account.tenant(), c.charterName(), c.actors.list()
+	question.Rememberable = question.Rememberable && question.Tenant == "" // a tenant keeps no rules
 	question.Created = time.Now()
 	question.Expires = question.Created.Add(timeout)
 	ctx, cancel := context.WithCancel(ctx)
@@ -53,22 +55,19 @@ func isOfARunningCommand(question api.Approval) bool {
 		question.Subject == api.SubjectCommand && question.Program != ""
 }
 
-// whoseQuestions picks the caller's own, or with all everyone's.
-func whoseQuestions(caller Caller, all bool) func(api.Approval) bool {
-	return func(question api.Approval) bool { return all || question.Owner == caller.UID }
-}
-
 // ListApprovals returns the open questions, or watches them until the caller leaves.
 func (s *Service) ListApprovals(caller Caller, request api.ApprovalsRequest) ([]api.Approval, error) {
-	admin := caller.IsAdmin()
-	if request.All && !admin {
+	admin, all := caller.Unix().IsAdmin(), request.All && !caller.IsTenant()
+	if all && !admin {
 		return nil, errNotAdmin("see other users' questions")
 	}
-	follows := whoseQuestions(caller, request.All)
+	follows := func(question api.Approval) bool { return all || s.seesQuestion(caller, question) }
 	if request.Watch {
 		defer s.Approvals.Listen(approval.Audience{
 			Follows: follows, Backlog: true, Emit: caller.Emit,
-			Answers: func(question api.Approval) bool { return mayApprove(caller.UID, admin, question) },
+			Answers: func(question api.Approval) bool {
+				return mayApprove(caller, admin, question, s.askers(approval.Question{Approval: question}))
+			},
 		})()
 		select {
 		case <-caller.Context.Done():
@@ -84,26 +83,23 @@ func (s *Service) ListApprovals(caller Caller, request api.ApprovalsRequest) ([]
 	return open, nil
 }
 
-func mayApprove(uid uint32, admin bool, question api.Approval) bool {
-	if question.Owner == uid {
-		return !question.ByOther
-	}
-	return admin
-}
-
 // Decide answers a question. Its owner can always deny it.
 func (s *Service) Decide(caller Caller, request api.DecideRequest) (api.Decision, error) {
+	if err := checkDecider(caller); err != nil {
+		return api.Decision{}, err
+	}
 	question, err := s.findQuestion(caller, request.ID)
 	switch {
 	case err != nil:
 		return api.Decision{}, err
-	case request.Approve && !mayApprove(caller.UID, caller.IsAdmin(), question.Approval):
+	case request.Approve && !mayApprove(caller, caller.Unix().IsAdmin(), question.Approval, s.askers(question)):
 		return api.Decision{}, api.Errorf(api.KindPermission, "the policy of task %s wants somebody else to approve", question.Task).
 			WithFix("ask an administrator to run `runeward approve %s`", question.ID)
 	case request.Remember && (!request.Approve || !question.Rememberable):
 		return api.Decision{}, api.Errorf(api.KindRequest, "this answer cannot be remembered").WithFix("drop --remember")
 	}
-	ruling := approval.Ruling{Approver: caller.UID, Approve: request.Approve, Remember: request.Remember}
+	ruling := caller.ruling(request.Approve)
+	ruling.Remember = request.Remember
 	if request.Remember && question.Subject == api.SubjectConnection {
 		saved, err := s.offerTo(question.Owner, caller, api.AllowResult{Rule: question.Offer, Saved: true})
 		if err != nil {
@@ -114,11 +110,16 @@ func (s *Service) Decide(caller Caller, request api.DecideRequest) (api.Decision
 	return s.Approvals.Decide(question, ruling)
 }
 
-// findQuestion takes an id or a prefix of one. An administrator can name anyone's by its full id.
+func (c Caller) ruling(approve bool) approval.Ruling {
+	return approval.Ruling{Approver: c.actor(), Via: c.via(), Channel: c.Acting.Channel, Approve: approve}
+}
+
+// findQuestion takes an id or a prefix of one. Another account's needs its full id.
 func (s *Service) findQuestion(caller Caller, id string) (approval.Question, error) {
 	admin := caller.IsAdmin()
 	found := s.Approvals.List(func(question api.Approval) bool {
-		return question.Owner == caller.UID && strings.HasPrefix(question.ID, id) || admin && question.ID == id
+		return question.Owner == caller.UID && strings.HasPrefix(question.ID, id) && s.seesQuestion(caller, question) ||
+			question.ID == id && (admin || s.seesQuestion(caller, question))
 	})
 	const fix = "`runeward approvals` lists the open ones"
 	switch {
@@ -134,12 +135,15 @@ func (s *Service) findQuestion(caller Caller, id string) (approval.Question, err
 
 // answerByRule approves the held connections that a new rule lets pass.
 func (s *Service) answerByRule(caller Caller, rule api.Rule) {
-	questions := slices.DeleteFunc(s.Approvals.List(whoseQuestions(caller, false)), func(question approval.Question) bool {
+	own := s.Approvals.List(func(question api.Approval) bool { return question.Owner == caller.UID })
+	ruling := caller.ruling(true)
+	ruling.Remembered = &rule
+	questions := slices.DeleteFunc(own, func(question approval.Question) bool {
 		return !question.Rememberable || !isAbout(rule, question)
 	})
 	for _, question := range questions {
 		// It may just have been answered.
-		_, _ = s.Approvals.Decide(question, approval.Ruling{Approver: caller.UID, Approve: true, Remembered: &rule})
+		_, _ = s.Approvals.Decide(question, ruling)
 	}
 }
 

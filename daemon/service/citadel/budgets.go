@@ -25,6 +25,9 @@ func (s *Service) Budget(caller Caller, request api.BudgetRequest) (api.Budgets,
 	if err != nil {
 		return api.Budgets{}, err
 	}
+	if caller.IsTenant() && request.BudgetSetting != (api.BudgetSetting{}) {
+		return api.Budgets{}, api.Errorf(api.KindPermission, "a tenant's budget is its Charter's").WithFix("change the Charter's limits")
+	}
 	set := func(kind api.BudgetScope, name string) error {
 		return s.setBudget(caller, a, budget.Scope{Kind: kind, Name: name}, request.Daily, request.BudgetSetting, s.pricesOf(caller, a, request.Env))
 	}

@@ -22,6 +22,7 @@ const reasonStopped = "the task was stopped"
 
 // citadel is a task as it lives in memory.
 type citadel struct {
+	actors  principals
 	service *Service
 	account *account
 	id      string
@@ -117,6 +118,10 @@ func (c *citadel) refuseIfBusy(action string) error {
 func (c *citadel) event(caller Caller, tool, action string, meta ...string) chronicle.Entry {
 	entry := callerEvent(caller, tool, action, meta...)
 	entry.Owner, entry.Task = c.account.uid, c.id
+	if tenant := c.account.tenant(); tenant != "" {
+		entry.Meta["tenant"] = tenant
+		c.actors.add(caller)
+	}
 	entry.Secrets = c.fetched.secrets()
 	if regime := c.regime.Load(); regime != nil {
 		entry.Regime = regime.Regime

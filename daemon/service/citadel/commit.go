@@ -29,6 +29,9 @@ func (s *Service) Commit(caller Caller, request api.CommitRequest) (result api.C
 		return result, err
 	}
 	defer release()
+	if err := c.checkCommitApproval(caller, request); err != nil {
+		return result, err
+	}
 	record := c.record()
 	stage := files.StageRequest{Copy: record.Copy, Limit: commitListLimit, Marked: record.Marked}
 	if stage.Selection, err = c.locate(request.Selection, request.Task.Cwd); err != nil {

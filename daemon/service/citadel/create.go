@@ -33,7 +33,7 @@ func (s *Service) Create(caller Caller, request api.NewRequest) (api.NewResult, 
 	}
 	var suggestions []api.Suggestion
 	var suggesting sync.WaitGroup
-	if request.Folder != "" && s.config.Load().Holes.Reveal && s.admit(a, request) == nil {
+	if request.Folder != "" && !caller.IsTenant() && s.config.Load().Holes.Reveal && s.admit(a, request) == nil {
 		suggesting.Go(func() {
 			// Advice is not worth failing for.
 			_ = s.ask(caller, a, hostview.CallSuggest, s.viewRequest(a, request.Folder, request.Env, api.Holes{}), &suggestions)
@@ -69,6 +69,9 @@ func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*ci
 	if err := s.admit(a, request); err != nil {
 		return nil, nil, err
 	}
+	if err := s.checkNamedFolder(caller, a, request.Folder); err != nil {
+		return nil, nil, err
+	}
 	view := s.viewRequest(a, request.Folder, request.Env, api.Holes{})
 	if s.namesImage(request.Charter) {
 		view.Image = &hostview.Image{} // which spares planning a view of the host
@@ -80,6 +83,11 @@ func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*ci
 	record, source, err := s.draft(caller, request, plan)
 	if err != nil {
 		return nil, nil, err
+	}
+	if request.Folder == "" {
+		if err := s.checkCopyFrom(caller, a, source.Path, request.Env); err != nil {
+			return nil, nil, err
+		}
 	}
 	c := s.newCitadel(a, record)
 	rules, err := s.policyFor(caller, c, plan, request.Env)
@@ -213,7 +221,7 @@ func (a *account) named(name string) *citadel {
 }
 
 func (s *Service) checkAllowance(a *account) error {
-	if limit := s.config.Load().Allowance(a.uid).Tasks; limit > 0 && len(a.live()) >= limit {
+	if limit := s.config.Load().Allowance(a.patron()).Tasks; limit > 0 && len(s.householdTasks(a)) >= limit {
 		return api.Errorf(api.KindBudget, "you have %d tasks, which is this host's allowance", limit).
 			WithFix("remove one with `runeward rm`")
 	}
@@ -255,7 +263,7 @@ func (s *Service) draft(caller Caller, request api.NewRequest, plan hostview.Pla
 		if err != nil {
 			return nil, source, err
 		}
-		record.Charter, record.Trusted = request.Charter, s.trusts(caller.UID, *request.Charter)
+		record.Charter, record.Trusted = request.Charter, s.trusts(caller.Unix().UID, *request.Charter)
 		if request.Folder == "" {
 			record.Workdir = parsed.Host.Workdir
 			if source.Path, err = s.seedFolder(record, parsed.Host.CopyFrom, plan.Home); err != nil {

@@ -38,16 +38,20 @@ func (s *Service) headroom(a *account) (int64, error) {
 		return 0, api.Errorf(api.KindEnvironment, "the disk of %s is nearly full: %d MiB are free, and %d MiB are kept for commits and records",
 			s.StateDir, space.Free>>20, space.Reserve()>>20).WithFix(freeSpaceFix)
 	}
-	headroom, allowance := space.Free-space.Reserve(), s.config.Load().Allowance(a.uid).Disk
+	headroom, allowance := space.Free-space.Reserve(), s.config.Load().Allowance(a.patron()).Disk
 	if allowance == 0 {
 		return headroom, nil
 	}
-	meter := &a.meter
+	meter := &a.shared.meter
 	meter.mu.Lock()
 	defer meter.mu.Unlock()
 	meter.used, meter.free = meter.used+max(meter.free-space.Free, 0), space.Free
 	if meter.used >= allowance || time.Since(meter.measured) > remeasureAfter {
-		meter.used, meter.measured = s.Layout.Usage(a.uid), time.Now()
+		meter.used = 0
+		for _, member := range s.household(a.patron()) {
+			meter.used += s.Layout.Usage(member.uid)
+		}
+		meter.measured = time.Now()
 	}
 	if meter.used >= allowance {
 		return 0, api.Errorf(api.KindBudget, "your tasks have used up your disk allowance of %d MiB", allowance>>20).WithFix(freeSpaceFix)

@@ -19,7 +19,13 @@ func (s *Service) ExportRecord(caller Caller, request api.RecordRequest, to io.W
 			return err
 		}
 	}
-	return s.Chronicle.Export(to, chronicle.Reader{UID: caller.UID, SeesAll: s.seesAll(caller)}, request)
+	reader := chronicle.Reader{UID: caller.UID, SeesAll: s.seesAll(caller)}
+	for _, a := range s.auditable(caller) {
+		reader.Others = append(reader.Others, a.uid)
+	}
+	// A door's whole Chronicle is all that its caller may read.
+	reader.Extracts = caller.Acting.Admin || caller.Acting.Auditor || !caller.IsTenant() && caller.Acting.Channel != ""
+	return s.Chronicle.Export(to, reader, request)
 }
 
 // Events returns a task's signed events, oldest first.

@@ -46,6 +46,9 @@ type execution struct {
 
 // Exec judges, records and runs a command, and reports on it.
 func (s *Service) Exec(caller Caller, request api.ExecRequest, attachment Attachment) (result api.ExecResult, err error) {
+	if err := checkTenantCommand(caller, request); err != nil {
+		return result, err
+	}
 	if request.Agent != "" {
 		if request.Agent, err = s.pickAgent(caller, request, true); err != nil {
 			return result, err

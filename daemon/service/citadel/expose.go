@@ -31,6 +31,9 @@ func (c *citadel) mount(caller Caller) error {
 
 // expose mounts the copy where its owner can reach it. It needs c.mu.
 func (c *citadel) expose(caller Caller) error {
+	if c.account.tenant() != "" {
+		return nil // no process of the host's is a tenant
+	}
 	if err := c.mountForOwner(caller); err != nil {
 		return err
 	}

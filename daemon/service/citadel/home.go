@@ -45,6 +45,9 @@ func (s *Service) prepareHome(caller Caller, c *citadel, plan hostview.Plan, ref
 
 // homeChanges is part of every report. It needs c.mu, and returns nil if there are none.
 func (s *Service) homeChanges(caller Caller, c *citadel, limit int) (*api.HomeChanges, error) {
+	if c.account.tenant() != "" {
+		return nil, nil // there is no real home to compare with
+	}
 	var changes api.HomeChanges
 	if err := s.askHome(caller, c, home.CallList, home.Request{Limit: limit}, &changes); err != nil || changes.Count == 0 {
 		return nil, err

@@ -78,7 +78,7 @@ func (c *citadel) interviewImage(caller Caller) (_ []hostview.Question, err erro
 	shelf := s.Sandboxes.Stage.NewShelf()
 	defer shelf.Close()
 	inside, err := s.Sandboxes.Start(sandbox.Spec{
-		Task: c.id, Hostname: c.hostname(), Owner: owner, Network: network.None, Limits: s.config.Load().Allowance(owner.UID).Limits,
+		Task: c.id, Hostname: c.hostname(), Owner: owner, Network: network.None, Limits: s.config.Load().Allowance(owner.Unix().UID).Limits,
 		Furnish: func() (mount.View, []string, error) {
 			root, err := c.disk.Pristine(owner, from, shelf)
 			return mount.View{Image: root}, nil, err

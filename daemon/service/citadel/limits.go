@@ -149,8 +149,8 @@ func (s *Service) setLimits(caller Caller, a *account, scope limitScope, words [
 // describeLimits accepts a nil task.
 func (s *Service) describeLimits(a *account, c *citadel, set limit.Set, rations charter.Rationing) (described []api.Limit) {
 	config := s.config.Load()
-	set.Narrow(limit.Memory, float64(config.MemoryLimit(a.uid)), api.FromAllowance)
-	set.Narrow(limit.Disk, float64(config.Allowance(a.uid).Disk), api.FromAllowance)
+	set.Narrow(limit.Memory, float64(config.MemoryLimit(a.patron())), api.FromAllowance)
+	set.Narrow(limit.Disk, float64(config.Allowance(a.patron()).Disk), api.FromAllowance)
 	used := map[limit.Field]float64{}
 	if c != nil {
 		used[limit.Task] = c.tally().AgentTime.Seconds()

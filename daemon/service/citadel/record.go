@@ -1,7 +1,6 @@
 package citadel
 
 import (
-	"fmt"
 	"slices"
 
 	"go.etcd.io/bbolt"
@@ -18,11 +17,7 @@ func callerEvent(caller Caller, tool, action string, meta ...string) chronicle.E
 		Owner: caller.UID, Tool: tool, Action: action, Verdict: string(policy.Allow), ExitCode: -1,
 		Meta: map[string]string{"actor": caller.actor()},
 	}
-	addMeta(&entry, append(meta, "request_id", caller.RequestID, "tenant", caller.Tenant, "channel", string(caller.Acting.Channel))...)
-	if who := caller.asker(); who.IsTenant() || caller.Acting.Name != "" {
-		// A door chooses its principals' names, so the record also says whose door it was.
-		addMeta(&entry, "via", fmt.Sprintf("uid:%d", who.Unix().UID))
-	}
+	addMeta(&entry, append(meta, "request_id", caller.RequestID, "tenant", caller.Tenant, "via", caller.via(), "channel", string(caller.Acting.Channel))...)
 	return entry
 }
 

@@ -156,6 +156,9 @@ func (s *Service) holdOnFolder(caller Caller, ref api.TaskRef, action, prepositi
 		return nil, nil, err
 	}
 	if err = c.requireFolder(action + " " + preposition); err == nil {
+		err = s.checkNamedFolder(caller, c.account, c.record().Folder.Path)
+	}
+	if err == nil {
 		err = c.holdStill(caller, action)
 	}
 	if err != nil {

@@ -72,13 +72,13 @@ func (l layout) networkMode() network.Mode {
 // tasks stay out of sight, as does all that leads to the daemon.
 func (s *Service) viewRequest(a *account, folder string, env []string, holes api.Holes) hostview.Request {
 	others := map[string]bool{}
-	for _, c := range a.live() {
+	for _, c := range s.householdTasks(a) {
 		others[c.record().Folder.Path] = true
 	}
 	delete(others, folder)
 	delete(others, "")
 	view := hostview.Request{
-		Env: env, Folder: folder, Holes: holes,
+		Env: env, Folder: folder, Holes: holes, Bare: a.tenant() != "",
 		Private: []string{s.StateDir, s.Socket}, Projects: slices.Sorted(maps.Keys(others)),
 	}
 	view.Salt = s.SecretKey.Salt(a.uid)
@@ -140,7 +140,7 @@ func (c *citadel) buildRoom(caller Caller, r *room, wanted layout) error {
 	}
 	r.leases = append(r.leases, lease)
 	r.sandbox, err = s.Sandboxes.Start(sandbox.Spec{
-		Task: c.id, Hostname: c.hostname(), Owner: owner, Network: wanted.networkMode(), Limits: s.config.Load().Allowance(owner.UID).Limits,
+		Task: c.id, Hostname: c.hostname(), Owner: owner, Network: wanted.networkMode(), Limits: s.config.Load().Allowance(owner.Unix().UID).Limits,
 		Powers: wanted.powers, WritesHost: len(wanted.holes.AllowWrite) > 0,
 		Walls: wanted.walls.builtFor(owner), Binaries: wanted.binaries, JudgeExecs: wanted.judgesExecs,
 		Furnish: func() (mount.View, []string, error) { return c.furnish(caller, r, wanted) },
@@ -223,9 +223,14 @@ func (c *citadel) etcFiles(user identity.User, plan hostview.Plan) map[string]st
 		content, _ := os.ReadFile("/etc/" + name)
 		etc[name] = string(content)
 	}
+	if c.account.tenant() != "" && user.UID == fallbackID {
+		// The first entry counts, and the host's may be some person's.
+		etc["passwd"] = fmt.Sprintf("runeward:x:%d:%d::%s:/bin/sh\n", user.UID, user.GID, plan.OwnHome) + etc["passwd"]
+		etc["group"] = fmt.Sprintf("runeward:x:%d:\n", user.GID) + etc["group"]
+	}
 	// A directory service's socket is out of reach inside, so its user needs a local entry.
 	if !strings.Contains(etc["passwd"], fmt.Sprintf(":x:%d:", user.UID)) && plan.User != "" {
-		etc["passwd"] += fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", plan.User, user.UID, user.GID, plan.Home)
+		etc["passwd"] += fmt.Sprintf("%s:x:%d:%d::%s:/bin/sh\n", plan.User, user.UID, user.GID, plan.OwnHome)
 	}
 	return etc
 }

@@ -3,6 +3,7 @@ package citadel
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -19,7 +20,7 @@ import (
 	"github.com/runeward/runeward/daemon/worker/hostview"
 )
 
-// fallbackID stands for a caller's id that a user namespace is too small for.
+// fallbackID stands for a caller's id that a user namespace is too small for, and for a tenant.
 const fallbackID = 1000
 
 // owner is the caller as this task's sandboxes and mounts know it.
@@ -74,7 +75,7 @@ func locateImage(c *charter.Charter, record *store.Task, plan hostview.Plan) str
 // takeRoot gives a draft its image and user. Whatever the error, the caller calls release once the task is recorded, or never will be.
 func (c *citadel) takeRoot(caller Caller, draft *store.Task, rules governance, plan hostview.Plan, env []string) (release func(), err error) {
 	release = func() {}
-	if draft.Root, err = chooseRoot(rules.Layers(), draft, plan); err != nil || draft.Root == (store.Root{}) {
+	if draft.Root, err = chooseRoot(rules.Layers(), draft, plan); err != nil || draft.Root == (store.Root{}) && !caller.IsTenant() {
 		return release, err
 	}
 	if draft.Root.Image != "" {
@@ -105,6 +106,9 @@ func (c *citadel) checkRoot(rules governance, plan hostview.Plan) error {
 func (c *citadel) resolveUser(caller Caller, draft *store.Task) (*identity.User, error) {
 	root, where := draft.Root, "this host"
 	usual := strconv.Itoa(namespaceID(caller.UID)) + ":" + strconv.Itoa(namespaceID(caller.GID))
+	if caller.IsTenant() {
+		usual = fmt.Sprintf("%d:%[1]d", fallbackID)
+	}
 	if draft.Image != nil {
 		usual, where = draft.Image.User, "the image"
 	}

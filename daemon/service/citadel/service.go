@@ -68,9 +68,10 @@ type Service struct {
 	// enrolling is held while an account is stored, so that mu never waits for the disk.
 	enrolling sync.Mutex
 
-	mu       sync.Mutex
-	accounts map[uint32]*account
-	tenants  map[store.Tenancy]*account
+	mu         sync.Mutex
+	accounts   map[uint32]*account
+	tenants    map[store.Tenancy]*account
+	allowances map[uint32]*allowance // by patron
 }
 
 // Caller is who asks, and the way back to them.
@@ -102,6 +103,7 @@ func New(parts Parts, config *hostconfig.Config) (*Service, error) {
 	s := &Service{
 		Parts: parts, protections: parts.Sandboxes.Protections(), started: time.Now(),
 		tidyDue: make(chan struct{}, 1), accounts: map[uint32]*account{}, tenants: map[store.Tenancy]*account{},
+		allowances: map[uint32]*allowance{},
 	}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	slots, err := s.Store.Slots()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/identity"
@@ -72,6 +73,20 @@ func (s *Service) household(patron uint32) []*account {
 	return slices.DeleteFunc(s.everyAccount(), func(a *account) bool { return a.patron() != patron })
 }
 
+// allowance is what the accounts of a household keep together.
+type allowance struct {
+	meter     diskMeter
+	admitting sync.Mutex
+}
+
+// householdTasks returns the live tasks of an account's household.
+func (s *Service) householdTasks(a *account) (live []*citadel) {
+	for _, member := range s.household(a.patron()) {
+		live = append(live, member.live()...)
+	}
+	return live
+}
+
 // asker is who the call came as, whichever account it has been switched to.
 func (c Caller) asker() identity.User {
 	if c.visitor != nil {
@@ -83,6 +98,14 @@ func (c Caller) asker() identity.User {
 // actor names who asks, for records.
 func (c Caller) actor() string {
 	return cmp.Or(c.Acting.Name, c.Acting.Tenant, fmt.Sprintf("uid:%d", c.asker().UID))
+}
+
+// via names the Unix user whose door has named the actor, if one has: it could choose any name.
+func (c Caller) via() string {
+	if c.Acting.Name == "" && c.Acting.Tenant == "" {
+		return ""
+	}
+	return fmt.Sprintf("uid:%d", c.asker().Unix().UID)
 }
 
 // reaches reports whether the caller may act in an account. No token reaches a Unix user's own.

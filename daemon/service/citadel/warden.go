@@ -125,7 +125,7 @@ func (w *warden) conclude(exitCode int) (halted *api.Error, stopped string) {
 	}
 	// A task that has stayed well below its own limit was held by its owner's.
 	_, peak := w.sandbox.TaskMemory()
-	stopped = fmt.Sprintf("a process was killed at the memory limit of %d MiB", e.config.Load().MemoryLimit(e.citadel.account.uid)>>20)
+	stopped = fmt.Sprintf("a process was killed at the memory limit of %d MiB", e.config.Load().MemoryLimit(e.citadel.account.patron())>>20)
 	if own > 0 && (peak == 0 || float64(peak) > 0.9*own) {
 		halted = w.exceeded(limit.Memory, own, "a process was killed as the task asked for more than %s of memory", limit.Memory.Format(own))
 		stopped = halted.Cause

@@ -71,7 +71,7 @@ func (s *Service) relay(caller Caller, a *account, exchange *wire.Conn, event *w
 	defer event.Close()
 	switch event.Kind {
 	case files.EventMarks:
-		return exchange.Reply(workspace.ReadMarks(event.Files, caller.UID))
+		return exchange.Reply(workspace.ReadMarks(event.Files, caller.Unix().UID))
 	case files.EventHold:
 		return exchange.Reply(caller.holdCopy != nil && caller.holdCopy(), nil)
 	case files.EventMasking:

@@ -79,10 +79,10 @@ func useOf(name string) use {
 // environment builds the sandbox's, once the mounts and covers are known.
 func (v *view) environment(hidden []string) ([]string, error) {
 	var env map[string]string
-	if v.request.Image != nil {
-		env = v.imageEnvironment()
-	} else {
+	if v.request.showsOwnTools() {
 		env = v.hostEnvironment(hidden)
+	} else {
+		env = v.imageEnvironment()
 	}
 	// The copy is a mount, where git would stop looking for the repository around it.
 	if v.enclosed {

@@ -40,7 +40,9 @@ func harmlessToGit(settings []git.Setting) []git.Setting {
 // differ in a copy, and git would read every file again.
 func (v *view) systemGitConfig() string {
 	var settings []git.Setting
-	if !listed("1 true yes on", v.env["GIT_CONFIG_NOSYSTEM"]) {
+	if v.request.Bare {
+		settings = harmlessToGit(v.gitSettings("", "/etc/gitconfig"))
+	} else if !listed("1 true yes on", v.env["GIT_CONFIG_NOSYSTEM"]) {
 		settings = harmlessToGit(v.gitSettings("", cmp.Or(v.pathIn("GIT_CONFIG_SYSTEM"), "/etc/gitconfig")))
 	}
 	return git.FormatConfig(append(settings,

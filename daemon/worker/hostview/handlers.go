@@ -18,6 +18,7 @@ func Handlers() map[string]wire.Handler {
 		CallCharters:        wire.Handle(func(_ *wire.Conn, folder string) ([]api.CharterFile, error) { return readTaskCharters(folder) }),
 		CallReadNamed:       wire.Handle(handleReadNamed),
 		CallImageRegistries: wire.Handle(func(_ *wire.Conn, answered []Question) ([]Registry, error) { return imageRegistries(answered), nil }),
+		CallCheckRoots:      wire.Handle(handleCheckRoots),
 		CallOpen:            handleOpen,
 		CallSuggest:         wire.Handle(func(_ *wire.Conn, request Request) ([]api.Suggestion, error) { return suggest(request), nil }),
 		CallCheckRevealed:   wire.Handle(func(_ *wire.Conn, request Request) (any, error) { return nil, checkRevealed(request) }),

@@ -1,6 +1,7 @@
 package hostview
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -22,6 +23,9 @@ func (r Request) showsNothing() bool {
 	return r.Image != nil && r.Folder == "" && len(slices.Concat(holes.AllowWrite, holes.Reveal, holes.Hide, r.Revealed, r.Tools)) == 0
 }
 
+// showsOwnTools reports whether the sandbox has the owner's toolchains and settings, and its home at the owner's path.
+func (r Request) showsOwnTools() bool { return r.Image == nil && !r.Bare }
+
 // Environ returns the image's environment, with a PATH, less what says where a sandbox can write.
 func (i Image) Environ() []string { return formatEnv(i.variables()) }
 
@@ -32,7 +36,7 @@ func (i Image) variables() map[string]string {
 }
 
 func (v *view) imageEnvironment() map[string]string {
-	env := v.request.Image.variables()
+	env := cmp.Or(v.request.Image, &Image{}).variables()
 	env["HOME"], env["TMPDIR"] = imageHome, "/tmp"
 	for name := range strings.FieldsSeq(terminalVariables) {
 		if value, set := v.env[name]; set {

@@ -38,7 +38,7 @@ func (v *view) shows(path string) bool {
 			from = m.Path
 		}
 	}
-	if v.request.Image != nil {
+	if !v.request.showsOwnTools() {
 		return from != ""
 	}
 	// The sandbox's home lies over whatever holds the real one.

@@ -48,7 +48,7 @@ func planKey(request Request) string {
 	}
 	holes := request.Holes
 	fmt.Fprintf(&key, "%q", [][]string{{request.Folder}, request.Private, request.Projects, holes.AllowWrite, holes.Reveal, holes.Hide, holes.PassEnv})
-	fmt.Fprintf(&key, "%q %q %t %x", request.Revealed, request.Tools, request.RevealForbidden, request.Salt)
+	fmt.Fprintf(&key, "%q %q %t %t %x", request.Revealed, request.Tools, request.RevealForbidden, request.Bare, request.Salt)
 	if request.Image != nil {
 		fmt.Fprintf(&key, "%q", request.Image.Env)
 	}
@@ -85,7 +85,7 @@ func newView(request Request) *view {
 	if v.realHome = home.path; request.showsNothing() {
 		return v
 	}
-	if request.Image == nil {
+	if request.showsOwnTools() {
 		v.adoptGoSettings()
 		v.links = home.links
 	}
@@ -94,6 +94,9 @@ func newView(request Request) *view {
 	v.projects = slices.DeleteFunc(v.realPaths(request.Projects), func(dir string) bool { return lexical.Within(v.realHome, dir) })
 	v.secrets = v.realPaths(slices.Concat(v.everyPath(userSecrets), v.movedPaths(movedSecrets), v.hostPaths(systemSecrets)))
 	v.personal = v.realPaths(v.everyPath(personalDirs))
+	if request.Bare {
+		v.personal = append(v.personal, v.realHome) // which may lie in a system directory
+	}
 	// These hardly ever move, so a kept plan need not check them.
 	v.broad = v.apart().realPaths(slices.Concat(v.everyPath(broadDirs), filepath.SplitList(v.env["GOPATH"]), systemDirList()))
 	v.doubts = append(v.everyPath(doubtfulFiles), v.movedPaths(movedDoubts)...)
@@ -119,9 +122,11 @@ func (v *view) plan() (plan Plan, err error) {
 		return plan, err
 	}
 	v.showRevealed()
-	v.showRepository()
+	if !v.request.Bare {
+		v.showRepository()
+	}
 	ownHome := imageHome
-	if v.request.Image == nil {
+	if v.request.showsOwnTools() {
 		ownHome = v.realHome
 		v.showTools()
 	}

@@ -36,6 +36,8 @@ type Request struct {
 	Folder string   // absolute and free of symlinks; empty if there is none
 	Holes  api.Holes
 	Image  *Image // nil for a view of the host
+	// Bare is for a tenant, who sees the system directories and nothing of the owner's: no home, tools, settings or logins.
+	Bare bool
 	// Private is never visible: the state directory and the daemon's socket.
 	Private []string
 	// Projects, the folders of other tasks, are private unless a hole names them.

@@ -56,7 +56,13 @@ func (f *registryFinder) find(request Request) []Registry {
 	l := &learner{caller: c, all: request.Variables()}
 	feeds := slices.Concat(l.npmFeeds(slices.Concat(found...)), l.yarnFeeds(), l.pipFeeds(), l.uvFeeds(), l.condaFeeds(), l.cargoFeeds())
 	l.addNetrcLogins(feeds)
-	return registriesOf(feeds, request.Salt)
+	registries := registriesOf(feeds, request.Salt)
+	for i := range registries {
+		if request.Bare {
+			registries[i].Secrets = nil
+		}
+	}
+	return registries
 }
 
 func (f *registryFinder) recall(manager packageManager, c *caller, program string, env []string) []feed {

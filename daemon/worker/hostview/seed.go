@@ -66,7 +66,7 @@ func (r Request) RealHome() string {
 func SurveyHome(request Request) Home {
 	v := newView(request)
 	home := Home{Path: v.locate(v.home).path}
-	if request.Image != nil && request.Folder == "" {
+	if request.Bare || request.Image != nil && request.Folder == "" {
 		return home
 	}
 	add := func(entry string, form Form, text string) {
