@@ -5,23 +5,28 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"syscall"
 
 	"github.com/runeward/runeward/client"
 	"github.com/runeward/runeward/client/api"
 )
 
-// A command works in a private copy of a folder, and its changes are committed if policy lets them pass.
+// A command works in a private copy of the current folder, and its changes are committed if policy lets them pass.
 func Example() {
 	ctx := context.Background()
-	var daemon client.Client
+	daemon := client.Client{Socket: os.Getenv("RUNEWARD_SOCKET")}
 
-	made, err := daemon.New(ctx, api.NewRequest{Folder: "/srv/project", Env: os.Environ()})
+	folder, err := syscall.Getwd() // unlike os.Getwd, free of symlinks
+	if err != nil {
+		log.Fatal(err)
+	}
+	made, err := daemon.New(ctx, api.NewRequest{Folder: folder, Env: os.Environ()})
 	if err != nil {
 		log.Fatal(err)
 	}
 	task := api.TaskRef{Name: made.Task.ID}
 
-	ran, err := daemon.Call(ctx, api.CallRequest{Task: task, Tool: api.CallShell, Argv: []string{"make", "generate"}, Env: os.Environ()})
+	ran, err := daemon.Call(ctx, api.CallRequest{Task: task, Tool: api.CallShell, Argv: []string{"touch", "notes.txt"}, Env: os.Environ()})
 	if err != nil {
 		log.Fatal(err)
 	}

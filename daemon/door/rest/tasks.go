@@ -117,9 +117,6 @@ type agentPrompt struct {
 }
 
 func runAgent(r *request, wanted agentPrompt) (api.Session, error) {
-	if wanted.Budget != "" && !r.caller.Admin {
-		return api.Session{}, api.Errorf(api.KindPermission, "only an administrator may set a budget").WithFix("leave it out")
-	}
 	result, err := r.caller.Daemon.Run(r.Context(), api.RunRequest{
 		Task: r.task(), Prompt: wanted.Prompt, Agent: wanted.Agent, Model: wanted.Model, Budget: wanted.Budget,
 		Session: wanted.Session, Fresh: wanted.Fresh, Detach: true, Env: r.caller.Plane.Env, Umask: 0o022,
