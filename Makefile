@@ -15,8 +15,11 @@ TEST_BIN := .cache/test-bin
 CLANG    ?= clang-14
 GENERATED = ./ebpf ./ebpf/witness
 REMADE   := .cache/generated
+XTERM    := daemon/door/web/assets/xterm
+TYPESCRIPT := typescript@7.1.2
+TSC      := .cache/$(TYPESCRIPT)/node_modules/.bin/tsc
 
-.PHONY: build quickstart agents test lint bench generate check-generated clean
+.PHONY: build quickstart agents xterm test lint bench generate check-generated clean
 
 build:
 	@scripts/need go cc
@@ -31,12 +34,26 @@ agents:
 	@scripts/need go npm
 	go run ./integration/toolbox/fill
 
-test: agents
+# The dashboard's terminal. A build without it says so on that page.
+xterm: $(XTERM)/xterm.mjs
+$(XTERM)/xterm.mjs: packaging/xterm
+	@scripts/need npm openssl
+	packaging/xterm $(XTERM)
+
+$(TSC):
+	@scripts/need npm
+	npm install --prefix .cache/$(TYPESCRIPT) --ignore-scripts --no-audit --no-fund $(TYPESCRIPT)
+
+test: agents xterm
 	@scripts/need go cc git curl node npm python3 pip cargo java zsh fish chromium chromium-headless-shell certutil openssl ssh psql docker-registry debootstrap
 	$(MAKE) build BIN=$(TEST_BIN) TAGS=failpoints
 	RUNEWARD_TEST_BIN='$(CURDIR)/$(TEST_BIN)' go test -count=1 -timeout 15m -exec "$(AS_ROOT)" $(ARGS) $(PKGS)
 
-lint:
+lint: $(TSC)
+	$(TSC) --noEmit --project daemon/door/web
+	$(TSC) --project contrib/typescript
+	@scripts/need mypy flake8
+	cd contrib/python && mypy && flake8
 	go vet ./...
 	@scripts/need go cc
 	test -x .cache/golangci-lint || GOBIN='$(CURDIR)/.cache' go install $(LINTER)
@@ -57,7 +74,7 @@ check-generated:
 	@diff -rq ebpf $(REMADE)/ebpf || { echo 'hint: run `make generate` and commit the objects' >&2; exit 1; }
 
 clean:
-	rm -rf bin dist .cache
+	rm -rf bin dist .cache $(XTERM)
 
 include packaging/package.mk
 include integration/guest/guest.mk

@@ -20,7 +20,7 @@ $(NFPM):
 	@scripts/need go
 	GOBIN="$$PWD/$(@D)" go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
-package: $(NFPM)
+package: $(NFPM) xterm
 	for arch in $(ARCHES); do $(PACKAGE_ENV) NFPM=$(NFPM) MAKE='$(MAKE)' packaging/build $$arch $(FORMATS) || exit; done
 
 deb:
