@@ -54,6 +54,7 @@ var benchmarks = []benchmark{
 	{"agent", agentRows},
 	{"chronicle", chronicleRows},
 	{"judge", judgeRows},
+	{"mcp", mcpRows},
 }
 
 // clients are the verbs by which a benchmark runs this program.

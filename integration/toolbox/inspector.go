@@ -1,11 +1,6 @@
 package toolbox
 
-import "path/filepath"
-
-const inspectorPin = "@modelcontextprotocol/inspector@2.19.0"
-
-// Inspector returns the script of the reference MCP client, for Node to run.
+// Inspector returns a directory with the reference MCP client, node_modules/.bin/mcp-inspector.
 func (b Box) Inspector() (string, error) {
-	dir, err := b.Packages("inspector", inspectorPin)
-	return filepath.Join(dir, "node_modules", ".bin", "mcp-inspector"), err
+	return b.Packages("inspector", "@modelcontextprotocol/inspector@2.19.0")
 }
