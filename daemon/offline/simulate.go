@@ -19,7 +19,7 @@ func testPolicy(request api.TestRequest) (report api.TestReport, err error) {
 	if err != nil {
 		return report, err
 	}
-	rules, stop, err := evaluatorOf(request.Charter, c)
+	rules, stop, err := EvaluatorOf(request.Charter, c)
 	if err != nil {
 		return report, err
 	}
@@ -40,8 +40,8 @@ func testPolicy(request api.TestRequest) (report api.TestReport, err error) {
 	return report, nil
 }
 
-// evaluatorOf compiles a Charter into what judges its live calls.
-func evaluatorOf(file api.CharterFile, c *charter.Charter) (rules *policy.Policy, stop func(), err error) {
+// EvaluatorOf compiles a Charter into what judges its live calls.
+func EvaluatorOf(file api.CharterFile, c *charter.Charter) (rules *policy.Policy, stop func(), err error) {
 	var module []byte
 	if c.Bundle.Ref == "" && c.Engine == charter.EngineRego && c.Rego.File != "" {
 		if module, err = client.ReadPolicyFile(locate(file, c.Rego.File)); err != nil {

@@ -125,7 +125,7 @@ func (s *survey) engine() {
 		s.warn("policy_bundle.ref", "`runeward archive pull` with --verify-key tries it", "is in a registry, which cannot be checked offline")
 		return
 	}
-	_, stop, err := evaluatorOf(s.file, s.Charter)
+	_, stop, err := EvaluatorOf(s.file, s.Charter)
 	if err != nil {
 		s.findings = append(s.findings, api.FindingOf("", err))
 		return

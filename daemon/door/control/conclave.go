@@ -15,6 +15,7 @@ type Approval struct {
 	Tool    string    `json:"tool"`
 	Action  string    `json:"action"`
 	Reason  string    `json:"reason"`
+	Detail  string    `json:"detail,omitempty"` // what else the call is bound to, such as its content's digest
 	Created time.Time `json:"created"`
 }
 
@@ -23,8 +24,8 @@ var toolOfSubject = map[api.Subject]string{api.SubjectCommand: "shell", api.Subj
 // ApprovalOf gives a question the API's shape.
 func ApprovalOf(asked api.Approval) Approval {
 	return Approval{
-		ID: asked.ID, Sandbox: asked.Task, Tool: cmp.Or(toolOfSubject[asked.Subject], string(asked.Subject)),
-		Action: asked.Action, Reason: cmp.Or(asked.Reason, asked.Rule), Created: asked.Created.UTC(),
+		ID: asked.ID, Sandbox: asked.Task, Tool: cmp.Or(asked.Tool, toolOfSubject[asked.Subject], string(asked.Subject)),
+		Action: asked.Action, Reason: cmp.Or(asked.Reason, asked.Rule), Detail: asked.Detail, Created: asked.Created.UTC(),
 	}
 }
 

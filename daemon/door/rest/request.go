@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/runeward/runeward/client/api"
@@ -57,7 +58,7 @@ func (r *request) decode(into any) error {
 	} else if err != nil {
 		return api.Errorf(api.KindRequest, "cannot read the body: %v", err)
 	}
-	if !utf8.Valid(body) { // the decoder would replace the bytes without a word
+	if !utf8.Valid(body) || hasLoneSurrogate(body) { // the decoder would replace either without a word
 		return api.Errorf(api.KindRequest, "the body is not UTF-8").WithFix(`send a binary file's content with "encoding": "base64"`)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
@@ -73,6 +74,32 @@ func (r *request) decode(into any) error {
 			WithFix("/v1/openapi.json lists each route's fields")
 	}
 	return nil
+}
+
+// hasLoneSurrogate finds an escape in JSON that stands for no character.
+func hasLoneSurrogate(body []byte) bool {
+	unit := func(at []byte) rune {
+		if len(at) < 6 || at[0] != '\\' || at[1] != 'u' {
+			return 0
+		}
+		value, _ := strconv.ParseUint(string(at[2:6]), 16, 16) // the decoder refuses what is not hex
+		return rune(value)
+	}
+	for {
+		at := bytes.IndexByte(body, '\\')
+		if at < 0 || at+2 > len(body) {
+			return false
+		}
+		first := unit(body[at:])
+		switch {
+		case !utf16.IsSurrogate(first):
+			body = body[at+2:]
+		case utf16.DecodeRune(first, unit(body[at+6:])) == utf8.RuneError:
+			return true
+		default:
+			body = body[at+12:]
+		}
+	}
 }
 
 func (r *request) reply(status int, body any) error {
@@ -101,6 +128,10 @@ func (r *request) Write(piece []byte) (int, error) {
 func (r *request) fail(err error) {
 	if r.begun || r.Context().Err() != nil {
 		panic(http.ErrAbortHandler) // half a response must not look whole
+	}
+	if stopped, ok := errors.AsType[blockedError](err); ok {
+		_ = r.reply(stopped.status(), stopped.result)
+		return
 	}
 	failure := control.FailureOf(err, r.id)
 	if named, ok := errors.AsType[codedError](err); ok {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/door/control"
@@ -48,6 +49,7 @@ type door struct {
 	addresses, principal *buckets
 	inFlight             [lanes]chan struct{}
 	tickets              *tickets
+	document             func() ([]byte, error)
 }
 
 type requestIDKey struct{}
@@ -55,7 +57,7 @@ type requestIDKey struct{}
 // New returns the handler of one listener.
 func New(options Options) http.Handler {
 	d := &door{
-		Options: options, mux: http.NewServeMux(), tickets: newTickets(),
+		Options: options, mux: http.NewServeMux(), tickets: newTickets(), document: sync.OnceValues(describeTable),
 		addresses: newBuckets(options.RateLimit), principal: newBuckets(options.PrincipalRateLimit),
 	}
 	d.Channel = cmp.Or(d.Channel, api.ChannelREST)

@@ -55,6 +55,7 @@ type Route struct {
 	Request, Response reflect.Type
 	Status            int    // of success
 	Media             string // of the response; empty for a WebSocket
+	Governed          bool   // a rule may answer in its place, with a result and 403 or 202
 
 	ticket string // the kind that opens it, if not a download's
 	lane   lane
@@ -103,6 +104,23 @@ func rawRoute(pattern string, access Access, summary, media string, serve func(*
 	}
 	return route
 }
+
+// socketRoute is a WebSocket of a Citadel, which a ticket of the given kind opens too.
+func socketRoute(pattern string, access Access, summary, ticket string, serve func(*request) error) Route {
+	route := rawRoute(pattern, access, summary, "", func(r *request) error {
+		if _, err := r.caller.Citadel(r.Context(), r.PathValue("id")); err != nil {
+			return err
+		}
+		if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+			return api.Errorf(api.KindRequest, "this route is a WebSocket").WithFix("connect with a WebSocket client")
+		}
+		return serve(r)
+	})
+	route.ticket = ticket
+	return route.inLane(laneStreams).answering(http.StatusSwitchingProtocols).withQuery("ticket")
+}
+
+func (r Route) governed() Route { r.Governed = true; return r }
 
 func (r Route) answering(status int) Route { r.Status = status; return r }
 
