@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/runeward/runeward/client/api"
 )
@@ -30,7 +31,10 @@ func action(question api.Approval) string {
 	case api.SubjectRequest:
 		return "send " + clip(question.Action, requestLimit)
 	case api.SubjectCommand:
-		return "run " + question.Action
+		if question.Detail != "" {
+			question.Action += " (" + question.Detail + ")"
+		}
+		return strings.TrimSpace("run "+question.Tool) + " " + question.Action
 	}
 	return string(question.Subject) + " " + question.Action
 }

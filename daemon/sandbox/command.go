@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
+	"time"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
@@ -14,7 +16,12 @@ import (
 	"github.com/runeward/runeward/daemon/sandbox/guest"
 )
 
-const leafPrefix = "command-"
+const (
+	leafPrefix     = "command-"
+	maxSpareLeaves = 32
+	// leftoverInterval is how often a command's leftovers are looked for.
+	leftoverInterval = 250 * time.Millisecond
+)
 
 // ErrEnded means that the sandbox ended under a command.
 var ErrEnded = errors.New("the sandbox ended")
@@ -26,6 +33,7 @@ type Command struct {
 	leaf     *cgroup.Leaf
 	endWatch func()
 	endExecs func()
+	aborted  atomic.Bool
 }
 
 // Run starts a command and returns it with the descriptors of [api.Started].
@@ -48,7 +56,7 @@ func (s *Sandbox) Run(request guest.Command, observer Observer, judge ExecJudge)
 		}
 		_ = command.exchange.Close()
 	}
-	_, _ = command.clear()
+	_ = command.clear(command.isEmpty())
 	if _, told := errors.AsType[*api.Error](err); !told {
 		err = errors.Join(ErrEnded, err)
 	}
@@ -61,8 +69,9 @@ func (s *Sandbox) takeLeaf() (*cgroup.Leaf, error) {
 	if s.closed {
 		return nil, ErrEnded
 	}
-	if leaf := s.spare; leaf != nil {
-		s.spare = nil
+	if last := len(s.spare) - 1; last >= 0 {
+		leaf := s.spare[last]
+		s.spare = s.spare[:last]
 		return leaf, nil
 	}
 	s.leaves++
@@ -74,7 +83,10 @@ func (s *Sandbox) takeLeaf() (*cgroup.Leaf, error) {
 func (c *Command) Signal(number int) error { return c.exchange.Send(api.MessageSignal, number) }
 
 // Abort makes Wait kill the command. It may be called at any time.
-func (c *Command) Abort() { _ = c.exchange.Close() }
+func (c *Command) Abort() {
+	c.aborted.Store(true)
+	_ = c.exchange.Close()
+}
 
 // Activity samples what the command's processes have done.
 func (c *Command) Activity() cgroup.Activity { return c.leaf.Activity() }
@@ -88,44 +100,71 @@ type Exit struct {
 
 // Wait returns once the command and all that it started have ended.
 // It returns ErrEnded, with a code for SIGKILL, if the sandbox ended first.
-func (c *Command) Wait() (Exit, error) {
+// With no outlived it kills the leftovers. Otherwise, if there are any, it calls that and waits for them.
+func (c *Command) Wait(outlived func(exitCode int)) (Exit, error) {
 	exit := Exit{Code: 128 + 9}
 	_, waitErr := c.exchange.Await(&exit.Code, nil)
 	_ = c.exchange.Close()
-	leftovers, err := c.clear()
+	programs, err := c.leaf.Programs()
+	empty := err == nil && len(programs) == 0
 	if waitErr == nil {
-		exit.Leftovers = leftovers
+		exit.Leftovers = programs
 	}
+	if len(exit.Leftovers) > 0 && outlived != nil && !c.aborted.Load() {
+		outlived(exit.Code)
+		empty = c.awaitLeftovers()
+	}
+	err = c.clear(empty)
 	if errors.Is(waitErr, io.ErrUnexpectedEOF) {
 		err = errors.Join(ErrEnded, err)
 	}
 	return exit, err
 }
 
-// clear empties the command's cgroup and gives it up.
-func (c *Command) clear() ([]string, error) {
+// awaitLeftovers reports whether they have ended by themselves.
+func (c *Command) awaitLeftovers() bool {
+	for ticks := time.Tick(leftoverInterval); !c.aborted.Load(); {
+		select {
+		case <-c.sandbox.exited:
+			return false
+		case <-ticks:
+			if c.isEmpty() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c *Command) isEmpty() bool {
 	programs, err := c.leaf.Programs()
+	return err == nil && len(programs) == 0
+}
+
+// clear empties the command's cgroup and gives it up.
+func (c *Command) clear(empty bool) error {
 	c.endExecs()
-	if err == nil && len(programs) == 0 {
+	if empty {
 		c.endWatch() // before the next command can have the leaf
 		if c.sandbox.keepSpare(c.leaf) {
-			return nil, nil
+			return nil
 		}
 	} else {
 		defer c.endWatch()
 	}
-	if err = c.leaf.Kill(); errors.Is(err, fs.ErrNotExist) {
+	err := c.leaf.Kill()
+	if errors.Is(err, fs.ErrNotExist) {
 		err = nil // it went with the sandbox
 	}
-	return programs, errors.Join(err, c.leaf.Remove())
+	return errors.Join(err, c.leaf.Remove())
 }
 
 func (s *Sandbox) keepSpare(leaf *cgroup.Leaf) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed || s.spare != nil {
+	if s.closed || len(s.spare) >= maxSpareLeaves {
 		return false
 	}
-	s.spare = leaf
+	s.spare = append(s.spare, leaf)
 	return true
 }

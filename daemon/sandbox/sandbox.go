@@ -72,7 +72,7 @@ type Sandbox struct {
 
 	mu     sync.Mutex
 	leaves int
-	spare  *cgroup.Leaf // empty, and never killed
+	spare  []*cgroup.Leaf // empty, and never killed
 	closed bool
 	shm    *os.File // nil until it is measured
 }
@@ -194,8 +194,8 @@ func (s *Sandbox) Close() error {
 	if s.control != nil {
 		_ = s.control.Close()
 	}
-	if s.spare != nil {
-		_ = s.spare.File.Close()
+	for _, leaf := range s.spare {
+		_ = leaf.File.Close()
 	}
 	_ = s.shm.Close()
 	for _, binary := range s.binaries {

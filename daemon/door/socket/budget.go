@@ -6,5 +6,5 @@ import (
 )
 
 func budgetRoutes(s *citadel.Service) map[string]route {
-	return map[string]route{api.VerbBudget: plain(s.Budget), api.VerbPrices: plain(s.Prices)}
+	return map[string]route{api.VerbBudget: plain(s.Budget), api.VerbPrices: plain(s.Prices), api.VerbUsage: plain(s.ReportUsage)}
 }

@@ -34,6 +34,8 @@ func routes(s *citadel.Service) map[string]route {
 		api.VerbRollback:     plain(s.Rollback),
 		api.VerbRestore:      plain(s.Restore),
 		api.VerbDiscards:     plain(s.Discards),
+		api.VerbCall:         plain(s.Call),
+		api.VerbCounts:       plain(s.Counts),
 		api.VerbExport:       plain(s.Export),
 		api.VerbDiff: func(c *call, message *wire.Message) (any, error) {
 			return plain(func(caller citadel.Caller, request api.DiffRequest) (api.DiffResult, error) {

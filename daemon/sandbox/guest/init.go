@@ -49,7 +49,7 @@ func Main() error {
 	}
 	s := &supervisor{owner: owner, opener: opener, profiles: confinement.Profiles, exits: map[int]chan<- unix.WaitStatus{}, spawned: make(chan struct{}, 1)}
 	go s.reap()
-	_, err = control.Serve(map[string]wire.Handler{CallStart: s.run, CallOpen: s.open, CallNotify: s.notify, CallInspect: wire.Handle(s.inspect)})
+	_, err = control.Serve(map[string]wire.Handler{CallStart: s.run, CallOpen: s.open, CallFile: s.file, CallNotify: s.notify, CallInspect: wire.Handle(s.inspect)})
 	return err
 }
 

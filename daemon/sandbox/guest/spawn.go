@@ -17,7 +17,9 @@ import (
 // spawn starts a command in a session of its own, inside cgroup from its first instruction.
 func spawn(command Command, streams *stdio, cgroup *os.File, profiles [][]byte) (pid int, err error) {
 	index := slices.IndexFunc(command.Dirs, canEnter)
-	if index < 0 {
+	if index < 0 && len(command.Dirs) == 1 {
+		return 0, api.Errorf(api.KindRequest, "the working directory %q cannot be entered", command.Dirs[0]).WithFix("make it first")
+	} else if index < 0 {
 		return 0, api.Errorf(api.KindEnvironment, "no working directory can be entered")
 	}
 	dir := command.Dirs[index]

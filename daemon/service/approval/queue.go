@@ -133,6 +133,8 @@ const (
 	Leave
 	// NeverWait leaves it there and returns, whoever is there.
 	NeverWait
+	// AlwaysWait waits, even if nobody is there yet.
+	AlwaysWait
 )
 
 // Ask returns the answer to a question, and waits for it if somebody is there
@@ -150,7 +152,7 @@ func (q *Queue) Ask(ctx context.Context, question Question, patience Patience) (
 		if e != nil && !e.open() {
 			return api.Decision{Approval: e.Approval, Answer: e.answer}, q.use(e)
 		}
-		waits := patience != NeverWait && q.attended(question.Approval)
+		waits := patience == AlwaysWait || patience != NeverWait && q.attended(question.Approval)
 		if !waits && patience == GiveUp {
 			return api.Decision{}, nil
 		}

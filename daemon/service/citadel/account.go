@@ -36,6 +36,7 @@ type account struct {
 	shared     *allowance
 	ledger     *budget.Ledger
 	limits     limitBook
+	counts     counts
 	secrets    keyring
 	registries registryBook
 	images     imageLocks

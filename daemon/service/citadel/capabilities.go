@@ -86,11 +86,15 @@ func (e *execution) requireCapabilities(r *room) error {
 
 // Capabilities returns those that a task's Charters declare. With none declared,
 // it returns those that its image's name implies and that one probe has found.
-func (s *Service) Capabilities(caller Caller, request api.SandboxRequest) (all []string, err error) {
+func (s *Service) Capabilities(caller Caller, request api.SandboxRequest) ([]string, error) {
 	e, err := s.inspection(caller, request)
 	if err != nil {
 		return nil, err
 	}
+	return e.capabilities()
+}
+
+func (e *execution) capabilities() (all []string, err error) {
 	for _, c := range e.layout.walls.declaring {
 		all = append(all, c.Capabilities...)
 	}

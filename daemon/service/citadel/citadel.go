@@ -42,8 +42,9 @@ type citadel struct {
 	agent   atomic.Pointer[engagement] // while its command runs
 	turn    atomic.Pointer[turn]
 
-	regime atomic.Pointer[regime] // nil until its Charters are first read
-	cuts   atomic.Int32           // of steps
+	regime  atomic.Pointer[regime] // nil until its Charters are first read
+	planned atomic.Pointer[recentPlan]
+	cuts    atomic.Int32 // of steps
 
 	fetched fetched
 	calls   callCounts

@@ -72,10 +72,7 @@ func (e *execution) runConfined() (result api.ExecResult, err error) {
 	gathering.Go(func() {
 		flush()
 		refusals = finishWitness()
-		for _, refused := range r.sandbox.Network.Refusals() {
-			r.gate.witness(refused)
-		}
-		r.gate.witnessUnanswered(e.terms)
+		r.gate.witnessFence(e.terms)
 		connections = finishLog()
 	})
 	if e.agent != nil {
@@ -91,6 +88,26 @@ func (e *execution) runConfined() (result api.ExecResult, err error) {
 		c.resident = nil // the fault may lie in a view that the host has since outdated
 	}
 	return result, err
+}
+
+// witnessFence records the connections that never reached the proxy.
+func (g *gate) witnessFence(t *terms) {
+	for _, refused := range g.sandbox.Network.Refusals() {
+		g.witness(refused)
+	}
+	g.witnessUnanswered(t)
+}
+
+// startDirs lists where a command may start. A call starts where it asks to, or not at all.
+func (e *execution) startDirs() []string {
+	workdir, dir := e.citadel.record().Workdir, e.subdirectory()
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(workdir, dir)
+	}
+	if e.call != nil {
+		return []string{dir}
+	}
+	return []string{dir, workdir}
 }
 
 // suggestExposing names the masked password of a service of the host that a command could not use.
@@ -109,7 +126,7 @@ func (e *execution) suggestExposing(result *api.ExecResult) {
 }
 
 func (e *execution) supervise(r *room) (result api.ExecResult, err error) {
-	c, workdir := e.citadel, e.citadel.record().Workdir
+	c := e.citadel
 	env := e.terms.provisions.environment(slices.Concat(trustEnv(), e.layout.plan.Env), e.request.Holes.PassEnv)
 	argv, err := e.fitToImage(r.sandbox, env)
 	if err != nil {
@@ -122,7 +139,7 @@ func (e *execution) supervise(r *room) (result api.ExecResult, err error) {
 	defer warden.close()
 	request := guest.Command{
 		Argv: argv, Env: append(env, "RUNEWARD_TASK="+c.id),
-		Dirs:  []string{filepath.Join(workdir, e.subdirectory()), workdir},
+		Dirs:  e.startDirs(),
 		Umask: e.request.Umask & 0o777, Stdio: e.request.Stdio, LargestFile: uint64(warden.growth.largest),
 	}
 	guard := e.guardExecs()
@@ -153,7 +170,7 @@ func (e *execution) supervise(r *room) (result api.ExecResult, err error) {
 	exited := make(chan struct{})
 	attending.Go(func() { stopped = e.attend(command, exited, &halted) })
 	attending.Go(func() { warden.watch(command, exited) })
-	exit, err := command.Wait()
+	exit, err := command.Wait(e.outlived)
 	close(exited)
 	if attending.Wait(); stopped == "" && r.reason.Load() == nil {
 		halted, stopped = warden.conclude(exit.Code)

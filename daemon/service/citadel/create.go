@@ -178,6 +178,7 @@ func (s *Service) enrol(c *citadel, request api.NewRequest, complete func(*bbolt
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.tasks[c.id] = c
+	a.counts.add(api.Counts{Created: 1})
 	return nil
 }
 

@@ -38,10 +38,13 @@ type execution struct {
 	observer   *testimony
 	prices     func() (api.Prices, error) // read at most once
 	agent      *engagement                // nil for any other command
-	verdict    chronicle.Entry
-	catchUp    bool // the task was not named, and is not new
-	locked     bool // it is handed citadel.mu, which run gives up
-	halted     chan *api.Error
+	call       *call                      // likewise
+	// outlived, if set, lets what the command started run on, and hears of the command's own exit if anything does.
+	outlived func(exitCode int)
+	verdict  chronicle.Entry
+	catchUp  bool // the task was not named, and is not new
+	locked   bool // it is handed citadel.mu, which run gives up
+	halted   chan *api.Error
 }
 
 // Exec judges, records and runs a command, and reports on it.
@@ -110,7 +113,9 @@ func (e *execution) recordEnd(result api.ExecResult, err error, began time.Time)
 		ended.Verdict, ended.ExitCode, ended.Meta["reason"] = "error", -1, err.Error()
 	}
 	e.Chronicle.Witness(ended)
-	e.Chronicle.FlushSoon()
+	if e.citadel.account.counts.addDuration(ended.Tool, ended.Duration); e.call == nil { // the next call's commit takes a call's along
+		e.Chronicle.FlushSoon()
+	}
 }
 
 // halt kills the command, for a reason that its report gives, or else quietly. The first call counts.
@@ -189,9 +194,13 @@ func (e *execution) run() (result api.ExecResult, err error) {
 			return result, err
 		}
 	}
-	if e.request.Holes.NoSandbox {
+	switch {
+	case e.request.Holes.NoSandbox:
 		result, err = e.runUnconfined()
-	} else {
+	case e.call != nil:
+		result, err = e.runCall()
+		c.handBack(e.caller)
+	default:
 		result, err = e.runConfined()
 		c.handBack(e.caller)
 	}
@@ -252,6 +261,9 @@ func (e *execution) runUnconfined() (result api.ExecResult, err error) {
 
 // subdirectory is the caller's place in the folder, where its command starts in the copy.
 func (e *execution) subdirectory() string {
+	if e.call != nil {
+		return e.call.path
+	}
 	folder, cwd := e.citadel.record().Folder.Path, filepath.Clean(e.request.Task.Cwd)
 	// An agent files a conversation under its directory, so it always starts at the top.
 	if relative, ok := strings.CutPrefix(cwd, folder+"/"); ok && folder != "" && e.agent == nil {

@@ -120,7 +120,7 @@ func outputOf(ctx context.Context, inside *sandbox.Sandbox, argv, env []string) 
 		reading.Go(func() { output = read(streams[1]) })
 		reading.Go(func() { read(streams[2]) })
 	}
-	_, _ = command.Wait()
+	_, _ = command.Wait(nil)
 	reading.Wait()
 	return output
 }

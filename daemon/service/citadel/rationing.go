@@ -76,6 +76,9 @@ func rationCounter(key string, most int) []policy.Counter {
 }
 
 func (e *execution) execCounters() []policy.Counter {
+	if e.call != nil && e.call.followed {
+		return nil
+	}
 	return rationCounter(ruleMaxExecs, e.terms.policy.Rationing().MaxExecs)
 }
 
@@ -124,12 +127,12 @@ func (e *execution) wallClockLeft() (time.Duration, *api.Error) {
 // overRation names the ration or limit that keeps the command from starting, if one does.
 func (e *execution) overRation() (rule string, why *api.Error) {
 	c, holes, rations := e.citadel, e.request.Holes, e.terms.policy.Rationing()
+	if _, why := e.wallClockLeft(); why != nil {
+		return ruleWallClock, why
+	}
 	if c.tally().Looped {
 		return ruleLoop, api.Errorf(api.KindPolicy, "policy: runaway loop detected").
 			WithFix("task %s runs nothing more; its work can still be committed, and --new makes another", c.id)
-	}
-	if _, why := e.wallClockLeft(); why != nil {
-		return ruleWallClock, why
 	}
 	if counters := e.execCounters(); counters != nil && c.refuseSpent(counters, ruleMaxExecs) != nil {
 		return ruleMaxExecs, errMaxExecs(rations.MaxExecs)
@@ -165,7 +168,7 @@ func (e *execution) failed(exitCode int) bool {
 // watchForLoop blocks the task once one action has failed too often.
 func (e *execution) watchForLoop(result api.ExecResult, err error) {
 	c, loops := e.citadel, e.terms.policy.Rationing().Loops
-	if len(loops) == 0 || err != nil && !api.IsKind(err, api.KindNoProgram) {
+	if len(loops) == 0 || err != nil && !api.IsKind(err, api.KindNoProgram) && (e.call == nil || !api.IsKind(err, api.KindRequest)) {
 		return
 	}
 	action := fmt.Appendf(nil, "%s %q", e.verdict.Tool, e.request.Argv)

@@ -69,6 +69,7 @@ func (c *citadel) hasBudget(t *terms) bool { return c.spending(t.policy).Budget 
 func (c *citadel) book(change budget.Amount) {
 	if change != (budget.Amount{}) {
 		c.account.ledger.Add(c.payer(nil), change)
+		c.countUsage(change)
 		c.service.background.Go(c.saveSpending)
 	}
 }

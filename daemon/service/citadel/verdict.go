@@ -42,7 +42,7 @@ func (e *execution) prepare() error {
 	if e.layout.holes = request.Holes; e.agent != nil {
 		view.Tools = append(view.Tools, e.agent.launch.Tools...)
 	}
-	if err := e.ask(e.caller, c.account, hostview.CallPlan, view, &e.layout.plan); err != nil {
+	if err := e.planView(view); err != nil {
 		return err
 	}
 	rules, err := e.policyFor(e.caller, c, e.layout.plan, request.Env)
@@ -77,6 +77,11 @@ func (e *execution) prepare() error {
 // decide returns the policy's word on the command.
 func (e *execution) decide() (tool, action string, decision policy.Decision) {
 	request, rules := e.request, e.terms.policy
+	if c := e.call; c != nil {
+		judged := c.action()
+		c.decision = rules.Judge(judged)
+		return judged.Tool, judged.Text, c.decision
+	}
 	tool, action, decision = charter.ToolTerminal, "attach", rules.JudgeTerminal()
 	if !request.Shell {
 		tool, action, decision = charter.ToolShell, strings.Join(request.Argv, " "), rules.JudgeCommand(request.Argv)
@@ -99,28 +104,47 @@ func (e *execution) judge() (chronicle.Entry, error) {
 	if err := e.prepare(); err != nil {
 		return chronicle.Entry{}, err
 	}
+	return e.judgePrepared()
+}
+
+func (e *execution) judgePrepared() (event chronicle.Entry, err error) {
 	tool, action, decision := e.decide()
+	defer func() { e.citadel.account.counts.addVerdict(tool, verdictOf(err)) }()
 	meta := append(describeHoles(e.request.Holes), "agent", e.request.Agent, "model", e.request.Model, "exposed", strings.Join(e.terms.provisions.scope.Exposed, " "))
 	record := func(verdict policy.Verdict, more ...string) (chronicle.Entry, error) {
 		event := e.citadel.event(e.caller, tool, action, slices.Concat(meta, more, []string{"rule", decision.Rule})...)
 		event.Args, event.Verdict = e.request.Argv, string(verdict)
+		if e.call != nil {
+			event.Args = e.call.action().Argv
+			addMeta(&event, e.call.meta()...)
+		}
 		e.terms.regime.name(&event)
 		return event, e.recordVerdict(event)
 	}
-	if decision.Verdict != policy.Deny {
-		if rule, why := e.overRation(); why != nil {
-			decision.Rule = rule
-			event, err := record(policy.Deny, "reason", why.Cause)
-			return event, cmp.Or(err, error(why))
+	// recordWithinRations turns the verdict into a denial if a ration is spent.
+	recordWithinRations := func(verdict policy.Verdict, more ...string) (chronicle.Entry, error) {
+		rule, why := e.overRation()
+		if why == nil {
+			rule, why = e.overUsage()
 		}
+		if why == nil {
+			return record(verdict, more...)
+		}
+		decision.Rule = rule
+		event, err := record(policy.Deny, "reason", why.Cause)
+		return event, cmp.Or(err, error(why))
 	}
-	event, err := record(decision.Verdict, "reason", decision.Reason)
+	if decision.Verdict == policy.Deny {
+		event, err = record(policy.Deny, "reason", decision.Reason)
+	} else {
+		event, err = recordWithinRations(decision.Verdict, "reason", decision.Reason)
+	}
 	switch {
 	case err != nil:
 	case decision.Verdict == policy.Ask && !e.request.Shell: // an approval could not bind what is typed later
 		var id string
-		if id, err = e.awaitApproval(e.caller.Context, commandLine{argv: e.request.Argv, dir: e.subdirectory()}, decision); err == nil {
-			event, err = record(policy.Allow, "approval_id", id)
+		if id, err = e.awaitOwnApproval(decision); err == nil {
+			event, err = recordWithinRations(policy.Allow, "approval_id", id)
 		}
 	case decision.Verdict != policy.Allow:
 		err = refusal(decision)
@@ -137,6 +161,17 @@ func (e *execution) judge() (chronicle.Entry, error) {
 		}
 	}
 	return event, nil
+}
+
+// verdictOf says what has become of an action whose judging ended so.
+func verdictOf(err error) api.Verdict {
+	switch {
+	case err == nil:
+		return api.Allow
+	case api.AsError(err).Approval != "":
+		return api.Verdict(policy.Ask)
+	}
+	return api.Deny
 }
 
 // recordVerdict counts a command that is allowed in the same transaction, so that two cannot both take the last place.
@@ -168,19 +203,30 @@ type commandLine struct {
 // awaitApproval returns the id of an approval of this very command line.
 func (e *execution) awaitApproval(ctx context.Context, line commandLine, grounds policy.Decision) (string, error) {
 	action := e.spell(line, e.terms.provisions.redact)
+	question := approval.Question{
+		Binding:  fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %#v %q%s", line.argv, e.request.Holes, line.dir, line.path))),
+		Approval: api.Approval{Subject: api.SubjectCommand, Action: action, Program: line.starter},
+	}
+	return e.putQuestion(ctx, question, action != e.spell(line, strings.Clone), grounds)
+}
+
+// putQuestion returns the id of an approval, or the refusal.
+func (e *execution) putQuestion(ctx context.Context, question approval.Question, censored bool, grounds policy.Decision) (string, error) {
 	// The owner chooses what is a secret, and so could choose what the approver does not see.
-	if e.terms.policy.ApprovedByOther() && action != e.spell(line, strings.Clone) {
+	if censored && e.terms.policy.ApprovedByOther() {
 		return "", api.Errorf(api.KindPolicy, "the command needs approval, but holds a secret's value, which its approver cannot be shown").
 			WithFix("have it read the secret's variable instead")
 	}
-	question := approval.Question{
-		Binding:  fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %#v %q%s", line.argv, e.request.Holes, line.dir, line.path))),
-		Approval: api.Approval{Subject: api.SubjectCommand, Action: action, Program: line.starter, Rule: grounds.Rule, Reason: grounds.Reason},
-	}
+	question.Rule, question.Reason = grounds.Rule, grounds.Reason
 	if !isOfARunningCommand(question.Approval) { // those are followed all along
-		defer e.followQuestions(func(asked api.Approval) bool { return asked.Subject == api.SubjectCommand && asked.Action == action })()
+		defer e.followQuestions(func(asked api.Approval) bool {
+			return asked.Subject == api.SubjectCommand && asked.Action == question.Action
+		})()
 	}
-	decision, err := e.citadel.ask(ctx, question, e.terms.policy.ApprovedByOther(), approval.Leave)
+	decision, err := e.citadel.ask(ctx, question, e.terms.policy.ApprovedByOther(), e.patience(question))
+	if e.call != nil && !isOfARunningCommand(question.Approval) {
+		e.call.approvalID = decision.Approval.ID
+	}
 	refused := refusal(grounds)
 	switch {
 	case err != nil && decision.Approval.ID == "", ctx.Err() != nil:
