@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -87,4 +88,18 @@ func writePrivately(path string, content any) error {
 		return err
 	}
 	return os.Rename(draft.Name(), path)
+}
+
+// Login has [api.ToolsProgram] run an issuer's device flow. tell gets what the user must do.
+func Login(ctx context.Context, request api.LoginRequest, tell func(string)) (credential api.Credential, err error) {
+	err = withTools(ctx, func(link *wire.Conn) error {
+		exchange, err := link.Open(api.OfflineLogin, request)
+		if err != nil {
+			return err
+		}
+		defer exchange.Close()
+		_, err = exchange.Await(&credential, func(event *wire.Message) error { return deliver(event, tell) })
+		return err
+	})
+	return credential, cmp.Or(context.Cause(ctx), err)
 }

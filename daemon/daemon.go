@@ -133,9 +133,10 @@ func Run(ctx context.Context, options Options) (err error) {
 // serve returns once ctx has ended and every request has been answered.
 func serve(ctx context.Context, service *citadel.Service, sockets systemd.Sockets, reloads <-chan os.Signal, configPath string) {
 	var doors sync.WaitGroup
-	doors.Go(func() { socket.NewServer(service).Serve(sockets.Unix) })
+	server := socket.NewServer(service)
+	doors.Go(func() { server.Serve(sockets.Unix) })
 	for _, listener := range sockets.TCP {
-		doors.Go(func() { socket.TurnAway(listener) })
+		doors.Go(func() { server.ServeTCP(listener) })
 	}
 	defer systemd.Watch(service.Ping)()
 	systemd.Ready("serving")

@@ -31,6 +31,7 @@ func doorVerbs() []*cli.Command {
 			flags: []cli.Flag{portFlag(0), boolFlag("no-open", "print the link, and start no browser")},
 			run:   becomeDoor,
 		}.command(),
+		authVerb(),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/archive"
+	"github.com/runeward/runeward/daemon/door/auth"
 	"github.com/runeward/runeward/daemon/door/serve"
 	"github.com/runeward/runeward/daemon/image/pull"
 	"github.com/runeward/runeward/daemon/image/unpack"
@@ -31,7 +32,13 @@ func run() error {
 	if len(os.Args) == 2 {
 		switch os.Args[1] {
 		case api.ToolsOffline:
-			return worker.Answer(offline.Handlers())
+			handlers := offline.Handlers()
+			handlers[api.OfflineLogin] = wire.Handle(auth.HandleLogin)
+			return worker.Answer(handlers)
+		case string(worker.SocketDoor):
+			return serve.SocketWorker()
+		case string(worker.TCPDoor):
+			return serve.TCPWorker()
 		case api.ToolsServe, api.ToolsMCP, api.ToolsDashboard:
 			os.Exit(serve.Main(os.Args[1]))
 		case string(worker.Engine):

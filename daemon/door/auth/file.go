@@ -103,7 +103,7 @@ func parseEntry(entry hujson.Value) (knownToken, *fault) {
 		return knownToken{}, bad
 	}
 	p.Tenant = cmp.Or(p.Tenant, p.Name)
-	if err := cmp.Or(checkPrincipal(p), CheckToken(token)); err != nil {
+	if err := cmp.Or(checkPrincipal(p), api.CheckToken(token)); err != nil {
 		return knownToken{}, faultAt(entry, "%v", err)
 	}
 	return knownToken{sha256.Sum256([]byte(token)), p}, nil
@@ -157,17 +157,6 @@ func checkPrincipal(p control.Principal) error {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return fmt.Errorf("%.40q is not a pattern of Charters' names", pattern)
 		}
-	}
-	return nil
-}
-
-// CheckToken refuses what could not travel in a header unchanged.
-func CheckToken(token string) error {
-	if token == "" {
-		return errors.New("the token is missing or empty")
-	}
-	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return errors.New("the token holds a space, or a character that is not printable ASCII")
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/door/control"
 )
 
@@ -59,8 +60,7 @@ func NewIssuer(url, audience, keysURL string) (*Issuer, error) {
 }
 
 type claims struct {
-	Username         string   `json:"preferred_username"`
-	Email            string   `json:"email"`
+	api.Claims
 	NotBefore        float64  `json:"nbf"`
 	Tenant           string   `json:"runeward_tenant"`
 	Profiles         []string `json:"runeward_profiles"`
@@ -84,7 +84,7 @@ func (i *Issuer) Authenticate(ctx context.Context, token string) (control.Princi
 		return control.Principal{}, errors.New("the token is not valid yet")
 	}
 	principal := control.Principal{
-		Name: cmp.Or(c.Username, c.Email, verified.Subject), Tenant: cmp.Or(c.Tenant, verified.Subject),
+		Name: c.Name(), Tenant: cmp.Or(c.Tenant, verified.Subject),
 		Admin: c.Admin, Auditor: c.Auditor, CanApprove: c.CanApprove, Profiles: c.Profiles, ApprovalProfiles: c.ApprovalProfiles,
 	}
 	if err := checkPrincipal(principal); err != nil {

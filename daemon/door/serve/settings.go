@@ -23,6 +23,7 @@ const (
 	rootsEnv         = "RUNEWARD_COPY_FROM_ROOTS"
 	stdioTokenEnv    = "RUNEWARD_MCP_DEFAULT_TOKEN" //nolint:gosec // a variable's name
 	stdioNameEnv     = "RUNEWARD_MCP_DEFAULT_PRINCIPAL"
+	hardenedEnv      = "RUNEWARD_HARDENED"
 	defaultRate      = 50
 )
 

@@ -52,7 +52,7 @@ func newTCPDoor(options api.DoorOptions) (*tcpDoor, error) {
 		return nil, err
 	}
 	if d.Token != "" && !d.gate.Plane.RBAC {
-		if err := auth.CheckToken(d.Token); err != nil {
+		if err := api.CheckToken(d.Token); err != nil {
 			return nil, api.Errorf(api.KindRequest, "%v", err).WithFix("`openssl rand -hex 32` makes a good one")
 		}
 		d.credentials = auth.Any{auth.Shared(d.Token)}

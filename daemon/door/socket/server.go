@@ -33,13 +33,18 @@ type Server struct {
 	routes  map[string]route
 	calls   sync.WaitGroup
 
+	listening     context.Context // ends when the Unix socket is closed
+	stopListening func()
+
 	mu   sync.Mutex
 	open map[uint32]int // connections, by uid
 }
 
 // NewServer returns a door to service.
 func NewServer(service *citadel.Service) *Server {
-	return &Server{service: service, routes: routes(service), open: map[uint32]int{}}
+	s := &Server{service: service, routes: routes(service), open: map[uint32]int{}}
+	s.listening, s.stopListening = context.WithCancel(context.Background())
+	return s
 }
 
 // Serve returns when listener is closed and every call has been answered.
@@ -48,6 +53,7 @@ func (s *Server) Serve(listener *net.UnixListener) {
 	serving, cancel := context.WithCancelCause(context.Background())
 	defer func() {
 		defer time.AfterFunc(patience, func() { cancel(api.Errorf(api.KindCapacity, "the daemon is stopping")) }).Stop()
+		s.stopListening()
 		s.calls.Wait()
 	}()
 	for {
@@ -90,7 +96,12 @@ func (s *Server) answer(serving context.Context, accepted *net.UnixConn) error {
 	var result any
 	if err = s.admit(user, pid); err == nil {
 		defer s.leave(user.UID)
-		result, err = s.dispatch(call, hangUp)
+		tooSlow := time.AfterFunc(patience, func() { _ = conn.Close() })
+		if conn.StartsWithText() && tooSlow.Stop() {
+			s.answerHTTP(user, conn)
+			return nil
+		}
+		result, err = s.dispatch(call, tooSlow, hangUp)
 	}
 	if err != nil {
 		failure := *api.AsError(err)
@@ -124,8 +135,7 @@ func (s *Server) leave(uid uint32) {
 	s.open[uid]--
 }
 
-func (s *Server) dispatch(call *call, hangUp func()) (any, error) {
-	tooSlow := time.AfterFunc(patience, func() { _ = call.conn.Close() })
+func (s *Server) dispatch(call *call, tooSlow *time.Timer, hangUp func()) (any, error) {
 	var acting api.Acting
 	request, err := call.receiveRequest(&acting)
 	tooSlow.Stop()
