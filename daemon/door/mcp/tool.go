@@ -56,7 +56,9 @@ func define[A any](name string, does effect, description string, run func(contex
 			defer cancel()
 			requestID := newRequestID()
 			body, err := answer(ctx, requestID, request)
-			if err != nil {
+			if err != nil && ctx.Err() != nil {
+				return nil, err // the client has given up, which is no failure to log
+			} else if err != nil {
 				body = outcomeOf(err, requestID)
 			}
 			return result(body)
