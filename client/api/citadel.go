@@ -95,6 +95,21 @@ type WorkspaceState struct {
 	ForkedFrom      string    `json:"forked_from,omitempty"`
 }
 
+// Statuses of a [CitadelRun].
+const (
+	RunRunning     = "running"
+	RunCompleted   = "completed"
+	RunFailed      = "failed"
+	RunInterrupted = "interrupted" // by the daemon's end, and until the next call
+)
+
+// Proofs that a child's Charter grants no more than its parent's.
+const (
+	ProofExact    = "exact"
+	ProofSubsumed = "subsumed"
+	ProofOverride = "admin-override"
+)
+
 // CitadelRun is the life of one Citadel. It outlives it.
 type CitadelRun struct {
 	ID             string    `json:"id"`

@@ -11,6 +11,12 @@ const (
 // EventMessages carries the next [ChatMessage]s of a [VerbConversation], as a list.
 const EventMessages = "messages"
 
+// Bounds of a conversation.
+const (
+	MaxMessageBytes = 64 << 10
+	KeptMessages    = 500
+)
+
 // ChatMessage is one message, scrubbed.
 type ChatMessage struct {
 	ID        int64     `json:"id"`
@@ -27,6 +33,7 @@ type ChatMessage struct {
 type MessageRequest struct {
 	Task                 TaskRef
 	Role, Content, RunID string
+	Env                  []string // lets the Charter's secrets be read, to mask them
 }
 
 // ConversationRequest reads the messages after an id, and with Follow each later one.

@@ -69,6 +69,8 @@ type SessionStatus string
 
 // Statuses.
 const (
+	SessionQueued      SessionStatus = "queued" // a command that awaits its verdict
+	SessionDenied      SessionStatus = "denied"
 	SessionRunning     SessionStatus = "running"
 	SessionCompleted   SessionStatus = "completed"
 	SessionFailed      SessionStatus = "failed"
@@ -76,19 +78,30 @@ const (
 	SessionInterrupted SessionStatus = "interrupted" // by the daemon's end
 )
 
-// Session is one conversation with an agent, in one task.
+// Active reports whether a turn is under way.
+func (s SessionStatus) Active() bool { return s == SessionQueued || s == SessionRunning }
+
+// Session is one conversation with an agent, or one series of commands, in one task.
 type Session struct {
 	ID        string        `json:"id"`
 	Task      string        `json:"citadel_id"`
 	Status    SessionStatus `json:"status"`
-	Agent     string        `json:"agent"`
+	Agent     string        `json:"agent,omitempty"`
 	Model     string        `json:"model,omitempty"`
-	Turn      int           `json:"turn"`
+	Turn      int           `json:"turn,omitempty"` // a series of commands counts from zero
 	LastSeq   int64         `json:"last_seq"`
 	Created   time.Time     `json:"created_at"`
-	Started   time.Time     `json:"started_at"` // of the latest turn, like Finished
+	Started   time.Time     `json:"started_at,omitzero"` // of the latest turn, like Finished
 	Finished  time.Time     `json:"finished_at,omitzero"`
 	Truncated bool          `json:"transcript_truncated,omitempty"`
+
+	Tenant string `json:"tenant,omitempty"`
+	Actor  string `json:"actor,omitempty"`
+	Cohort string `json:"cohort_id,omitempty"`
+	// These are of the latest in a series of commands.
+	Command  []string `json:"command,omitempty"` // scrubbed
+	ExitCode *int     `json:"exit_code,omitempty"`
+	Error    string   `json:"error,omitempty"`
 }
 
 // SessionEvent is one piece of a transcript. Seq counts from 1, across turns.
@@ -104,6 +117,7 @@ const (
 	StreamTurn   = "turn"   // the prompt, which opens a turn
 	StreamStatus = "status" // the new [SessionStatus]
 	StreamText   = "stdout" // a piece of the agent's answer
+	StreamErrors = "stderr" // a piece of a command's standard error
 	StreamBusy   = "busy"   // what the agent is doing now, in a few words
 	StreamTool   = "tool"   // a [ToolCall] that has ended, as JSON
 	StreamPlan   = "plan"   // the entries of the agent's plan, a line each

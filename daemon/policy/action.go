@@ -27,6 +27,8 @@ func (p *Policy) Judge(action Action) Decision {
 	layers := p.layers
 	if action.Tool == charter.ToolShell {
 		layers = p.shell
+	} else if len(p.ancestors) > 0 {
+		layers = slices.Concat(layers, p.ancestors)
 	}
 	return p.judgeAction(layers, action).Decision
 }
@@ -40,7 +42,13 @@ func (p *Policy) JudgeCommand(argv []string) Decision {
 func (p *Policy) JudgeHostCommand(of *charter.Charter) Decision {
 	named := *p
 	named.namedBy = of
+	named.shell = slices.DeleteFunc(slices.Clone(p.shell), func(l Layer) bool { return l.ancestor }) // they name the same
 	return named.JudgeCommand(of.Host.Command)
+}
+
+// JudgeFork judges copying the workspace into another Citadel.
+func (p *Policy) JudgeFork() Decision {
+	return p.Judge(Action{Tool: toolCitadel, Text: "fork"})
 }
 
 // JudgeTerminal judges opening an interactive shell.

@@ -63,7 +63,8 @@ type Layer struct {
 	// Engine is for a Charter that [NeedsEngine]. Without it, the layer denies every action.
 	Engine Engine
 
-	rules *ruleSet
+	rules    *ruleSet
+	ancestor bool
 }
 
 // NewLayer compiles a Charter's rules, once for every policy that the layer joins.
@@ -74,7 +75,8 @@ func (l Layer) widens() bool { return l.Trusted && !l.Ceiling }
 // Policy is immutable and safe for concurrent use.
 type Policy struct {
 	layers          []Layer
-	shell           []Layer // those that could refuse a command
+	ancestors       []Layer // these judge actions alone
+	shell           []Layer // those of both that could refuse a command
 	workdir         string
 	deniesUnmatched bool
 	namedBy         *charter.Charter // its default does not apply
@@ -96,6 +98,19 @@ func New(layers ...Layer) *Policy {
 		}
 	}
 	return p
+}
+
+// Beneath returns the policy of a child, whose ancestors' action rules narrow its own.
+func (p *Policy) Beneath(ancestors ...Layer) *Policy {
+	if len(ancestors) == 0 {
+		return p
+	}
+	for i := range ancestors {
+		ancestors[i].Trusted, ancestors[i].ancestor = false, true
+	}
+	changed, above := *p, New(ancestors...)
+	changed.ancestors, changed.shell = above.layers, slices.Concat(p.shell, above.shell)
+	return &changed
 }
 
 // In returns the policy for a sandbox whose file tools work in workdir.

@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"fmt"
+	"strconv"
 
 	"go.etcd.io/bbolt"
 
@@ -25,6 +27,24 @@ func (t Table[T]) Each(s *Store, uid uint32, prefix, from string, visit func(T) 
 		}
 		return nil
 	})
+}
+
+// Position is the key, after its prefix, of a numbered record.
+func Position(number int64) string { return fmt.Sprintf("%016x", number) }
+
+// Append stores the next numbered record under a prefix, and lets go of the one that is no longer among the latest.
+func (t Table[T]) Append(tx *bbolt.Tx, uid uint32, prefix string, latest int64, record func(number int64) T) error {
+	var last int64
+	if bucket := t.bucket(tx, uid); bucket != nil {
+		cursor := bucket.Cursor()
+		for key, _ := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, _ = cursor.Next() {
+			last, _ = strconv.ParseInt(string(key[len(prefix):]), 16, 64)
+		}
+	}
+	if err := t.Delete(tx, uid, prefix+Position(last+1-latest)); err != nil {
+		return err
+	}
+	return t.Put(tx, uid, prefix+Position(last+1), record(last+1))
 }
 
 // DeleteAll removes the records whose keys start with prefix.

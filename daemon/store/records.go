@@ -38,6 +38,9 @@ type Task struct {
 	RunAs   *identity.User // inside a user namespace; set whenever Root is
 	// Policies are its Charters' bundles, and its own Charter's rego.file, as they were read.
 	Policies map[string]engine.Pulled
+	// Persists says that a Charter had workspace.persist when the task was made.
+	Persists bool
+	Origin   Origin
 
 	Copy        files.Copy
 	Commits     int          // made so far, undone ones included

@@ -63,6 +63,7 @@ func routes(s *citadel.Service) map[string]route {
 	maps.Copy(all, chronicleRoutes(s))
 	maps.Copy(all, perimeterRoutes(s))
 	maps.Copy(all, budgetRoutes(s))
+	maps.Copy(all, citadelRoutes(s))
 	return all
 }
 

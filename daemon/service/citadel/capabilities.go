@@ -95,20 +95,27 @@ func (s *Service) Capabilities(caller Caller, request api.SandboxRequest) ([]str
 }
 
 func (e *execution) capabilities() (all []string, err error) {
+	if c := e.citadel; len(e.layout.walls.declaring) == 0 && c.probed.Load() == nil {
+		if err := e.wake(func(r *room) error { c.probed.Store(new(e.probe(r))); return nil }); err != nil {
+			return nil, err
+		}
+	}
+	return e.knownCapabilities(), nil
+}
+
+// knownCapabilities makes no probe.
+func (e *execution) knownCapabilities() (all []string) {
 	for _, c := range e.layout.walls.declaring {
 		all = append(all, c.Capabilities...)
 	}
-	if c := e.citadel; len(all) == 0 {
-		if c.probed.Load() == nil {
-			if err := e.wake(func(r *room) error { c.probed.Store(new(e.probe(r))); return nil }); err != nil {
-				return nil, err
-			}
+	if len(all) == 0 {
+		if probed := e.citadel.probed.Load(); probed != nil {
+			all = slices.Clone(*probed)
 		}
-		all = slices.Clone(*c.probed.Load())
 		for _, layer := range e.terms.policy.Layers() {
 			all = append(all, impliedBy(layer.Charter.Host.OwnImage())...)
 		}
 	}
 	slices.Sort(all)
-	return slices.Compact(all), nil
+	return slices.Compact(all)
 }

@@ -49,6 +49,10 @@ type citadel struct {
 	fetched fetched
 	calls   callCounts
 	rations rationBook
+	rest    rest
+
+	conversation conversation
+	commandTurns commandTurns
 
 	mu       sync.Mutex
 	disk     *workspace.Disk
@@ -75,6 +79,9 @@ func (s *Service) newCitadel(a *account, record *store.Task) *citadel {
 	c := &citadel{service: s, account: a, id: record.ID, disk: s.Layout.Disk(s.mountHost(), a.uid, record.ID)}
 	c.stored.Store(record)
 	c.touched = !record.Created.After(s.started) // an earlier daemon may have exposed it
+	if c.rest.activeAt = time.Now(); !record.Created.After(s.started) {
+		c.rest.asleep, c.rest.sleptAt = true, s.started
+	}
 	return c
 }
 
@@ -130,6 +137,9 @@ func (c *citadel) event(caller Caller, tool, action string, meta ...string) chro
 	if tool == "workspace" {
 		addMeta(&entry, "steps", c.record().Copy.Steps.Layer) // what leads from a commit to the steps that it takes
 	}
+	if labels := c.record().Origin.Labels; labels != (api.Labels{}) {
+		labelEvent(&entry, labels)
+	}
 	if charter := c.record().Charter; charter != nil {
 		entry.Charter = charter.Name
 	}
@@ -156,6 +166,7 @@ func (c *citadel) update(edit func(*bbolt.Tx, *store.Task) error, events ...chro
 func (c *citadel) restartIdleTimer() {
 	timeout := cmp.Or(c.idleAfter, c.service.config.Load().IdleTimeout)
 	c.idleAt = time.Now().Add(timeout)
+	c.rest.touch()
 	if c.idle == nil {
 		c.idle = time.AfterFunc(timeout, c.sleepIfIdle)
 	} else {
@@ -169,7 +180,14 @@ func (c *citadel) sleepIfIdle() {
 	if c.running.Load() > 0 || time.Now().Before(c.idleAt) || c.service.stopping.Err() != nil {
 		return
 	}
+	if c.commandTurns.busy() { // one waits for approval
+		c.restartIdleTimer()
+		return
+	}
 	c.logFailure("sleep", c.sleep())
+	if c.record().Persists && c.rest.lieDown() {
+		c.service.Chronicle.Witness(c.sleepEvent(c.service.onBehalfOf(c), reasonIdle))
+	}
 	if !c.pinned && c.disk.Unmount(false) != nil {
 		c.restartIdleTimer() // someone is inside the exposed copy
 	}
@@ -194,6 +212,7 @@ func (c *citadel) shutDown() {
 	}
 	c.pinned = false
 	c.closePorts(c.service.onBehalfOf(c), "the task was shut down")
+	c.conversation.announce()
 	c.service.Chronicle.Rouse(c.id) // its followers end if it was removed
 	c.logFailure("shut down", errors.Join(c.sleep(), c.disk.Unmount(true)))
 }
@@ -218,9 +237,10 @@ func (s *Service) Stop(caller Caller, ref api.TaskRef) (api.Task, error) {
 	if t := c.turn.Load(); t != nil {
 		t.cancel() // its command may be about to start
 	}
+	c.commandTurns.cancelAll()
 	c.closePorts(caller, "the task was stopped")
-	if c.awake.Load() {
-		s.Chronicle.Witness(c.event(caller, "workspace", "sleep"))
+	if c.record().Persists && c.rest.lieDown() || c.awake.Load() {
+		s.Chronicle.Witness(c.sleepEvent(caller, reasonManual))
 	}
 	if c.unconfined > 0 {
 		caller.notice("a command that runs without the sandbox goes on; end it where you started it")

@@ -1,6 +1,7 @@
 package citadel
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -66,21 +67,21 @@ func (c *citadel) present(caller Caller) (api.Task, error) {
 }
 
 func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*citadel, []api.Skipped, error) {
+	return s.createFrom(caller, a, request, descent{})
+}
+
+func (s *Service) createFrom(caller Caller, a *account, request api.NewRequest, from descent) (*citadel, []api.Skipped, error) {
 	if err := s.admit(a, request); err != nil {
 		return nil, nil, err
 	}
-	if err := s.checkNamedFolder(caller, a, request.Folder); err != nil {
+	if err := s.checkNamedFolder(caller, a, cmp.Or(request.Folder, from.copyFrom)); err != nil {
 		return nil, nil, err
 	}
-	view := s.viewRequest(a, request.Folder, request.Env, api.Holes{})
-	if s.namesImage(request.Charter) {
-		view.Image = &hostview.Image{} // which spares planning a view of the host
-	}
-	var plan hostview.Plan
-	if err := s.ask(caller, a, hostview.CallPlan, view, &plan); err != nil {
+	view, plan, err := s.planNew(caller, a, request)
+	if err != nil {
 		return nil, nil, err
 	}
-	record, source, err := s.draft(caller, request, plan)
+	record, source, err := s.draft(caller, request, plan, from)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -90,25 +91,10 @@ func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*ci
 		}
 	}
 	c := s.newCitadel(a, record)
-	rules, err := s.policyFor(caller, c, plan, request.Env)
-	if err != nil {
-		return nil, nil, err
-	}
-	record.Policies, c.fetched.lenient = rules.policies, request.Lenient
-	wanted, err := c.planWalls(caller, rules.Policy, view, plan)
-	if err != nil {
-		return nil, nil, err
-	}
-	c.untried = wanted.needsTrial()
-	release, err := c.takeRoot(caller, record, rules, plan, request.Env)
+	release, err := c.outfit(caller, view, plan, request.Lenient)
 	defer release()
 	if err != nil {
 		return nil, nil, err
-	}
-	if !request.Lenient {
-		if _, err := c.provide(caller, rules.Policy, view, plan.Home); err != nil {
-			return nil, nil, err
-		}
 	}
 
 	defer a.lockFolder(source.Path)()
@@ -127,7 +113,7 @@ func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*ci
 	}
 	err = s.enrol(c, request, func(tx *bbolt.Tx, next *store.Task) error {
 		return adopt(tx, next, source, built)
-	}, c.creation(caller, source.Path))
+	}, c.creation(caller, source.Path), from.events(c)...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -136,6 +122,36 @@ func (s *Service) create(caller Caller, a *account, request api.NewRequest) (*ci
 		s.background.Go(func() { s.registries(c, caller, view) })
 	}
 	return c, built.Skipped, nil
+}
+
+// planNew plans the view of a task that is about to be made.
+func (s *Service) planNew(caller Caller, a *account, request api.NewRequest) (view hostview.Request, plan hostview.Plan, err error) {
+	view = s.viewRequest(a, request.Folder, request.Env, api.Holes{})
+	if s.namesImage(request.Charter) {
+		view.Image = &hostview.Image{} // which spares planning a view of the host
+	}
+	err = s.ask(caller, a, hostview.CallPlan, view, &plan)
+	return view, plan, err
+}
+
+// outfit completes a draft by its Charters, and refuses what they cannot be given.
+// Whatever the error, the caller calls release once the task is recorded, or never will be.
+func (c *citadel) outfit(caller Caller, view hostview.Request, plan hostview.Plan, lenient bool) (release func(), err error) {
+	release, record := func() {}, c.record()
+	rules, err := c.service.policyFor(caller, c, plan, view.Env)
+	if err != nil {
+		return release, err
+	}
+	record.Policies, record.Persists, c.fetched.lenient = rules.policies, persists(rules.Layers()), lenient
+	wanted, err := c.planWalls(caller, rules.Policy, view, plan)
+	if err != nil {
+		return release, err
+	}
+	c.untried, c.idleAfter = wanted.needsTrial(), wanted.idle
+	if release, err = c.takeRoot(caller, record, rules, plan, view.Env); err == nil && !lenient {
+		_, err = c.provide(caller, rules.Policy, view, plan.Home)
+	}
+	return release, err
 }
 
 // namesImage is only a guess: the Charter is checked later, and another can name one too.
@@ -164,7 +180,7 @@ func (s *Service) makeHome(caller Caller, c *citadel, plan hostview.Plan) error 
 }
 
 // enrol records a new task. It admits it again, so that no other takes the name or the last of the allowance.
-func (s *Service) enrol(c *citadel, request api.NewRequest, complete func(*bbolt.Tx, *store.Task) error, event chronicle.Entry) error {
+func (s *Service) enrol(c *citadel, request api.NewRequest, complete func(*bbolt.Tx, *store.Task) error, event chronicle.Entry, others ...chronicle.Entry) error {
 	a := c.account
 	a.admitting.Lock()
 	defer a.admitting.Unlock()
@@ -172,8 +188,11 @@ func (s *Service) enrol(c *citadel, request api.NewRequest, complete func(*bbolt
 		return err
 	}
 	c.regime.Load().name(&event)
-	if err := c.update(complete, event); err != nil {
+	if err := c.update(complete, append([]chronicle.Entry{event}, others...)...); err != nil {
 		return err
+	}
+	if c.record().Persists {
+		c.restartIdleTimer()
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -222,9 +241,19 @@ func (a *account) named(name string) *citadel {
 }
 
 func (s *Service) checkAllowance(a *account) error {
-	if limit := s.config.Load().Allowance(a.patron()).Tasks; limit > 0 && len(s.householdTasks(a)) >= limit {
-		return api.Errorf(api.KindBudget, "you have %d tasks, which is this host's allowance", limit).
-			WithFix("remove one with `runeward rm`")
+	if limit := s.config.Load().Allowance(a.patron()).Tasks; limit > 0 {
+		tasks, snapshots := len(s.householdTasks(a)), 0
+		for _, member := range s.household(a.patron()) {
+			snapshots += len(s.snapshotsOf(member))
+		}
+		if snapshots > 0 && tasks+snapshots >= limit {
+			return api.Errorf(api.KindBudget, "you have %d tasks and snapshots, which is this host's allowance", limit).
+				WithFix("remove one with `runeward rm` or `runeward citadel rm-snapshot`")
+		}
+		if tasks >= limit {
+			return api.Errorf(api.KindBudget, "you have %d tasks, which is this host's allowance", limit).
+				WithFix("remove one with `runeward rm`")
+		}
 	}
 	return nil
 }
@@ -253,21 +282,28 @@ func (s *Service) checkFolder(path string) error {
 }
 
 // draft returns a new task's record, less its layers, and the folder to copy.
-func (s *Service) draft(caller Caller, request api.NewRequest, plan hostview.Plan) (*store.Task, files.Folder, error) {
+func (s *Service) draft(caller Caller, request api.NewRequest, plan hostview.Plan, from descent) (*store.Task, files.Folder, error) {
 	record := &store.Task{
 		ID: s.unusedID(), Name: request.Name, Cohort: request.Cohort, User: caller.User, Created: time.Now(),
 		Folder: files.Folder{Path: request.Folder, Exclude: request.Exclude}, Workdir: request.Folder,
+		Origin: from.Origin, Policies: from.policies,
 	}
+	record.Origin.Actor = caller.actor()
 	source := record.Folder
 	if request.Charter != nil {
 		parsed, err := charter.Parse(*request.Charter)
 		if err != nil {
 			return nil, source, err
 		}
-		record.Charter, record.Trusted = request.Charter, s.trusts(caller.Unix().UID, *request.Charter)
+		record.Charter, record.Trusted = request.Charter, s.trusts(caller.Unix().UID, *request.Charter) && !from.Untrusted
 		if request.Folder == "" {
 			record.Workdir = parsed.Host.Workdir
-			if source.Path, err = s.seedFolder(record, parsed.Host.CopyFrom, plan.Home); err != nil {
+			if source.Path = from.copyFrom; source.Path != "" {
+				err = s.checkFolder(source.Path)
+			} else {
+				source.Path, err = s.seedFolder(record, parsed.Host.CopyFrom, plan.Home)
+			}
+			if err != nil {
 				return nil, source, err
 			}
 		}

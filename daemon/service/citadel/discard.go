@@ -121,6 +121,7 @@ func (s *Service) Remove(caller Caller, request api.RemoveRequest) (api.Discard,
 		return nil
 	}, c.event(caller, "sandbox", "kill"))
 	if err == nil {
+		c.commandTurns.cancelAll()
 		c.dropQuestions()
 		c.fetched.forget()
 	}

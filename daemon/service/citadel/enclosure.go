@@ -67,6 +67,7 @@ func (s *Service) try(caller Caller, c *citadel, env []string) error {
 		err = e.wake(func(r *room) error { return r.keeper.outlastGrace() })
 	}
 	if err != nil {
+		c.failRun(err)
 		_, failure := s.Remove(caller.uninterrupted(), api.RemoveRequest{Task: ref})
 		c.logFailure("remove a task whose sandbox cannot be built", failure)
 	}
@@ -79,11 +80,19 @@ func (s *Service) Enclosure(caller Caller, request api.SandboxRequest) (api.Encl
 	if err != nil {
 		return api.Enclosure{}, err
 	}
-	means, walls, user := sandbox.HostMeans(), e.layout.walls, e.citadel.owner(caller).Inside()
-	evidence := api.IsolationEvidence{
-		Tier: string(deliveredTier), Backend: "runeward", Source: "backend", Runtime: "libcontainer",
+	return e.enclosure(), nil
+}
+
+func backendEvidence() api.IsolationEvidence {
+	return api.IsolationEvidence{
+		Tier: string(deliveredTier), Backend: backend, Source: "backend", Runtime: "libcontainer",
 		GuestKernel: kernelRelease(), HostKernel: kernelRelease(),
 	}
+}
+
+func (e *execution) enclosure() api.Enclosure {
+	means, walls, user := sandbox.HostMeans(), e.layout.walls, e.citadel.owner(e.caller).Inside()
+	evidence := backendEvidence()
 	given := api.Enforcement{
 		Supervisor: "enforced", LandlockRequested: charter.LandlockOff, LandlockABI: means.LandlockABI, Seccomp: means.Seccomp,
 		NoNewPrivileges: true, UID: user.UID, GID: user.GID, ProtectedByLandlock: len(walls.Grants) > 0,
@@ -107,5 +116,5 @@ func (s *Service) Enclosure(caller Caller, request api.SandboxRequest) (api.Encl
 	default:
 		given.Landlock = "unavailable"
 	}
-	return api.Enclosure{Isolation: evidence.Tier, Evidence: evidence, Enforcement: given}, nil
+	return api.Enclosure{Isolation: evidence.Tier, Evidence: evidence, Enforcement: given}
 }

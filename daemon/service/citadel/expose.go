@@ -137,7 +137,12 @@ func (c *citadel) holdStill(caller Caller, action string) error {
 	if err := c.sleep(); err != nil {
 		return err
 	}
-	c.touched = c.touched || c.disk.Path() != ""
+	return c.stopHostWrites(caller, action)
+}
+
+// stopHostWrites lasts until [citadel.thaw]. It needs c.mu.
+func (c *citadel) stopHostWrites(caller Caller, action string) error {
+	c.touched = c.touched || c.disk.Path() != "" || c.isImageRoot() && c.awake.Load()
 	if err := c.adoptStrays(caller); err != nil {
 		return err
 	}

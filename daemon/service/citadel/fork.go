@@ -1,6 +1,7 @@
 package citadel
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -13,10 +14,18 @@ import (
 	"github.com/runeward/runeward/daemon/charter"
 	"github.com/runeward/runeward/daemon/policy"
 	"github.com/runeward/runeward/daemon/service/budget"
+	"github.com/runeward/runeward/daemon/service/limit"
 	"github.com/runeward/runeward/daemon/store"
 	"github.com/runeward/runeward/daemon/worker/files"
 	"github.com/runeward/runeward/daemon/worker/hostview"
 )
+
+// forkOrder is all that either verb can ask of a fork.
+type forkOrder struct {
+	api.ForkCitadelRequest
+	name string
+	step *int
+}
 
 // Fork makes a task on another's base and terms, with its copy as it is, or was at a step.
 func (s *Service) Fork(caller Caller, request api.ForkRequest) (api.ForkResult, error) {
@@ -24,7 +33,7 @@ func (s *Service) Fork(caller Caller, request api.ForkRequest) (api.ForkResult, 
 	if err != nil {
 		return api.ForkResult{}, err
 	}
-	c, left, err := s.fork(caller, source, request)
+	c, left, err := s.fork(caller, source, forkOrder{api.ForkCitadelRequest{Env: request.Env}, request.Name, request.Step})
 	if source.mu.Unlock(); err != nil {
 		return api.ForkResult{}, err
 	}
@@ -32,10 +41,29 @@ func (s *Service) Fork(caller Caller, request api.ForkRequest) (api.ForkResult, 
 	return api.ForkResult{Task: task, From: source.id, Left: left}, err
 }
 
+// ForkCitadel is Fork, under any Charter that grants no more than the source's.
+func (s *Service) ForkCitadel(caller Caller, request api.ForkCitadelRequest) (api.Citadel, error) {
+	caller, source, err := s.reach(caller, request.Task)
+	if err == nil {
+		request.Labels, err = checkLabels(request.Labels)
+	}
+	if err == nil {
+		err = s.lockSettled(caller, source)
+	}
+	if err != nil {
+		return api.Citadel{}, err
+	}
+	c, _, err := s.fork(caller, source, forkOrder{ForkCitadelRequest: request})
+	if source.mu.Unlock(); err != nil {
+		return api.Citadel{}, err
+	}
+	return s.launched(caller, c, request.Env)
+}
+
 // fork needs source.mu.
-func (s *Service) fork(caller Caller, source *citadel, request api.ForkRequest) (_ *citadel, left []api.Skipped, err error) {
+func (s *Service) fork(caller Caller, source *citadel, order forkOrder) (_ *citadel, left []api.Skipped, err error) {
 	a, from := source.account, source.record()
-	admission := api.NewRequest{Folder: from.Folder.Path, Name: request.Name, Charter: from.Charter}
+	admission := api.NewRequest{Folder: from.Folder.Path, Name: order.name, Charter: cmp.Or(order.Charter, from.Charter), Env: order.Env}
 	if err := s.admit(a, admission); err != nil {
 		return nil, nil, err
 	}
@@ -43,28 +71,29 @@ func (s *Service) fork(caller Caller, source *citadel, request api.ForkRequest) 
 	if err != nil {
 		return nil, nil, err
 	}
-	var plan hostview.Plan
-	if err := s.ask(caller, a, hostview.CallPlan, source.inImage(s.viewRequest(a, from.Folder.Path, request.Env, api.Holes{})), &plan); err != nil {
+	parent, err := source.asParent(caller, order.Env)
+	if err != nil {
 		return nil, nil, err
 	}
-	c := s.newCitadel(a, &store.Task{
-		ID: s.unusedID(), Name: request.Name, User: caller.User, Created: time.Now(), Cohort: from.Cohort,
-		Folder: from.Folder, Workdir: from.Workdir, Charter: from.Charter, Trusted: from.Trusted, Marked: from.Marked,
-		Policies: from.Policies, Image: from.Image, Root: from.Root, RunAs: from.RunAs,
-	})
-	if _, err := s.policyFor(caller, c, plan, request.Env); err != nil { // for its first event to name
+	lineage, err := parent.admitFork(order.ForkCitadelRequest)
+	if err != nil {
+		return nil, nil, err
+	}
+	c, plan, release, err := parent.draftFork(admission, lineage)
+	defer release()
+	if err != nil {
 		return nil, nil, err
 	}
 	event := c.creation(caller, from.Folder.Path, "fork_of", source.id)
-	if request.Step != nil {
-		event.Meta["step"] = strconv.Itoa(*request.Step)
+	if order.step != nil {
+		event.Meta["step"] = strconv.Itoa(*order.step)
 	}
-	err = source.revisit(caller, "fork", files.CallFork, request.Step, func(forked files.Revisited) error {
+	err = source.revisit(caller, actionFork, files.CallFork, order.step, func(forked files.Revisited) error {
 		left = forked.Left
 		if err := s.makeHome(caller, c, plan); err != nil {
 			return err
 		}
-		if err := errors.Join(s.setBudget(caller, a, budget.Scope{Kind: api.BudgetOfTask, Name: c.id}, false, remaining, nil), c.inheritLimits(source)); err != nil {
+		if err := errors.Join(s.setBudget(caller, a, budget.Scope{Kind: api.BudgetOfTask, Name: c.id}, false, remaining, nil), c.inheritLimits(source, order.ForkCitadelRequest)); err != nil {
 			return err
 		}
 		calls, _ := store.Calls.Get(s.Store, a.uid, source.id)
@@ -72,12 +101,60 @@ func (s *Service) fork(caller Caller, source *citadel, request api.ForkRequest) 
 		return s.enrol(c, admission, func(tx *bbolt.Tx, next *store.Task) error {
 			next.Copy = forked.Copy
 			return errors.Join(store.Calls.Put(tx, a.uid, c.id, calls), store.Tallies.Put(tx, a.uid, c.id, tally))
-		}, event)
+		}, event, lineage.events(c)...)
 	})
 	if err != nil {
 		c.logFailure("forget a failed fork", errors.Join(a.ledger.Forget(c.id), s.transact(c.forgetLimits)))
+		return nil, nil, err
 	}
-	return c, left, err
+	source.noteUse(caller)
+	return c, left, nil
+}
+
+// draftFork keeps the source's root, unless another Charter chooses anew. Call release as after [citadel.outfit].
+func (p parent) draftFork(request api.NewRequest, lineage descent) (c *citadel, plan hostview.Plan, release func(), err error) {
+	s, from := p.service, p.record()
+	record, err := s.successor(p.caller, from, request, lineage.Origin)
+	if err != nil {
+		return nil, plan, func() {}, err
+	}
+	if c = s.newCitadel(p.account, record); lineage.Proof != api.ProofExact {
+		plan, release, err = c.outfitAnew(p.caller, request)
+		return c, plan, release, err
+	}
+	record.Trusted, record.Image, record.Root, record.RunAs, record.Persists = from.Trusted, from.Image, from.Root, from.RunAs, from.Persists
+	record.Charter, c.idleAfter = from.Charter, idleTimeout(p.rules.Layers(), s.config.Load().IdleTimeout)
+	_, err = s.policyFor(p.caller, c, p.plan, request.Env) // for its first event to name
+	return c, p.plan, func() {}, err
+}
+
+// successor drafts the record of a task that starts with another's workspace.
+func (s *Service) successor(caller Caller, from *store.Task, request api.NewRequest, origin store.Origin) (*store.Task, error) {
+	origin.Actor = caller.actor()
+	record := &store.Task{
+		ID: s.unusedID(), Name: request.Name, User: caller.User, Created: time.Now(), Cohort: from.Cohort, Origin: origin,
+		Folder: from.Folder, Workdir: from.Workdir, Charter: request.Charter, Marked: from.Marked, Policies: from.Policies,
+	}
+	if request.Charter == nil {
+		return record, nil
+	}
+	layer, err := s.charters.Parse(*request.Charter)
+	if err != nil {
+		return nil, err
+	}
+	if record.Trusted = s.trusts(caller.Unix().UID, *request.Charter) && !origin.Untrusted; from.Folder.Path == "" {
+		record.Workdir = layer.Charter.Host.Workdir
+	}
+	return record, nil
+}
+
+func (c *citadel) outfitAnew(caller Caller, request api.NewRequest) (plan hostview.Plan, release func(), err error) {
+	view, plan, err := c.service.planNew(caller, c.account, request)
+	if err != nil {
+		return plan, func() {}, err
+	}
+	release, err = c.outfit(caller, view, plan, false)
+	return plan, release, err
 }
 
 // remainingBudget is what is left of the budgets that the task shares with no other. It fails if one is spent.
@@ -116,8 +193,8 @@ func (c *citadel) remainingBudget(caller Caller) (setting api.BudgetSetting, err
 	return setting, nil
 }
 
-// inheritLimits gives a new task those that were set for another alone.
-func (c *citadel) inheritLimits(source *citadel) error {
+// inheritLimits gives a new task those that were set for another alone, and those that its fork asks for.
+func (c *citadel) inheritLimits(source *citadel, request api.ForkCitadelRequest) error {
 	s, a := c.service, c.account
 	from, to := limitScope{api.FromTask, source.id}, limitScope{api.FromTask, c.id}
 	// This refuses damaged ones.
@@ -126,7 +203,13 @@ func (c *citadel) inheritLimits(source *citadel) error {
 	}
 	a.limits.mu.Lock()
 	defer a.limits.mu.Unlock()
-	settings := maps.Clone(a.limits.settings[from.key()])
+	settings := map[string]float64{}
+	maps.Copy(settings, a.limits.settings[from.key()])
+	for field, value := range map[limit.Field]float64{limit.CPU: float64(request.NanoCPUs) / nanosPerCPU, limit.Memory: float64(request.MemoryBytes)} {
+		if value > 0 {
+			settings[string(field)] = value
+		}
+	}
 	if len(settings) == 0 {
 		return nil
 	}

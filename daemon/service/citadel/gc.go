@@ -86,7 +86,11 @@ func (s *Service) collect(a *account, discardCutoff, baseCutoff time.Time) (resu
 	if err != nil {
 		return result, err
 	}
-	if damaged := len(a.damaged) + len(damagedBases); damaged > 0 {
+	_, damagedSnapshots, err := store.Snapshots.All(s.Store, a.uid)
+	if err != nil {
+		return result, err
+	}
+	if damaged := len(a.damaged) + len(damagedBases) + len(damagedSnapshots); damaged > 0 {
 		result.Warnings = []string{fmt.Sprintf("nothing was deleted: %d records are unreadable and may name any layer", damaged)}
 		return result, nil
 	}
@@ -138,7 +142,8 @@ func (s *Service) expire(c *citadel, cutoff time.Time) (int, error) {
 	if gone() {
 		err := s.transact(func(tx *bbolt.Tx) error {
 			return errors.Join(store.Tasks.Delete(tx, c.account.uid, c.id), store.Calls.Delete(tx, c.account.uid, c.id),
-				session.Forget(tx, c.account.uid, c.id), c.forgetLimits(tx), c.disk.DeleteLogs())
+				session.Forget(tx, c.account.uid, c.id), c.forgetLimits(tx), c.disk.DeleteLogs(),
+				store.Messages.DeleteAll(tx, c.account.uid, c.id+" "), c.retireRun(tx))
 		}, event)
 		if err != nil {
 			return 0, err
@@ -164,6 +169,15 @@ func (s *Service) unnamed(a *account, baseCutoff time.Time) (paths []string, lay
 		record := c.record()
 		tasks[c.id], folders[store.BaseKey(record.Folder)] = true, true
 		for _, layer := range record.Layers() {
+			layers[layer] = true
+		}
+	}
+	snapshots, _, err := store.Snapshots.All(s.Store, a.uid)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, snapshot := range snapshots {
+		for _, layer := range snapshot.Of.Layers() {
 			layers[layer] = true
 		}
 	}

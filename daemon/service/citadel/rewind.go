@@ -68,7 +68,12 @@ func (c *citadel) revisit(caller Caller, action, call string, step *int, record 
 	if _, err := c.updateVeil(caller); err != nil {
 		return err
 	}
-	if err := c.holdStill(caller, action); err != nil {
+	hold := c.holdStill
+	if step == nil && c.resident != nil { // the copy is only read, so its background processes can live on
+		defer c.resident.sandbox.PauseTask()()
+		hold = c.stopHostWrites
+	}
+	if err := hold(caller, action); err != nil {
 		return err
 	}
 	defer c.thaw()

@@ -111,6 +111,8 @@ func (c *citadel) enterRoom(caller Caller, wanted layout) (*room, error) {
 	}
 	r := &room{shape: shape, plan: wanted.plan, config: c.service.config.Load(), commands: 1, shelf: c.service.Sandboxes.Stage.NewShelf(), gate: &gate{citadel: c}}
 	c.rooms = append(c.rooms, r)
+	c.rest.building.Store(true)
+	defer c.rest.building.Store(false)
 	if err := wanted.walls.explain(c.buildRoom(caller, r, wanted)); err != nil {
 		c.logFailure("clear a half-built sandbox", c.closeRoom(r))
 		if _, explained := errors.AsType[*api.Error](err); explained {
@@ -123,6 +125,7 @@ func (c *citadel) enterRoom(caller Caller, wanted layout) (*room, error) {
 		c.resident = r
 	}
 	c.awake.Store(true)
+	c.noteWake(caller)
 	return r, nil
 }
 

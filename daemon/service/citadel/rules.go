@@ -49,7 +49,14 @@ func (s *Service) policyFor(caller Caller, c *citadel, plan hostview.Plan, env [
 	if err := engines.attach(layers); err != nil {
 		return governance{}, err
 	}
-	rules := policy.New(layers...).In(c.record().Workdir).WithDefault(unmatched)
+	ancestors, err := s.parseAncestors(c.record().Origin.Ancestors)
+	if err == nil {
+		err = engines.attach(ancestors)
+	}
+	if err != nil {
+		return governance{}, err
+	}
+	rules := policy.New(layers...).Beneath(ancestors...).In(c.record().Workdir).WithDefault(unmatched)
 	readOnly := slices.ContainsFunc(layers, func(layer policy.Layer) bool { return layer.Charter.Host.ReadOnly })
 	return governance{Policy: rules, readOnly: readOnly, regime: c.comeUnder(layers, engines.named), policies: engines.kept}, nil
 }
@@ -72,6 +79,9 @@ func (s *Service) layers(caller Caller, a *account, record *store.Task, ofFolder
 	if record.Charter != nil {
 		if err := add(*record.Charter, record.Trusted); err != nil {
 			return nil, err
+		}
+		if record.Origin.Untrusted {
+			layers[len(layers)-1].Trusted = false
 		}
 	}
 	for _, file := range ofFolder {

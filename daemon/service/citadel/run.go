@@ -22,12 +22,18 @@ func (s *Service) Run(caller Caller, request api.RunRequest) (api.RunResult, err
 	var previous session.Record
 	if request.Session != "" {
 		var err error
-		if previous, err = s.Sessions.Find(caller.UID, request.Session); err != nil {
+		if caller, previous, err = s.reachSession(caller, request.Session); err != nil {
 			return api.RunResult{}, err
+		}
+		if len(previous.Session.Command) > 0 {
+			return s.runHeadless(caller, request, previous.Session)
 		}
 		request.Task, request.New = api.TaskRef{Name: previous.Session.Task}, false
 	} else if !request.New {
 		previous, _ = s.findSession(caller, api.SessionRef{Task: request.Task}) // it may well have none
+		if len(previous.Session.Command) > 0 {
+			previous = session.Record{}
+		}
 	}
 	command := api.ExecRequest{
 		Task: request.Task, New: request.New, Agent: cmp.Or(request.Agent, previous.Session.Agent), Model: request.Model, Budget: request.Budget,
@@ -84,6 +90,7 @@ func (e *execution) beginTurn(request api.RunRequest, continued string) (*turn, 
 		record.Conversation, record.Cost = "", 0
 	}
 	record.Session.Agent, record.Session.Model = name, e.request.Model
+	record.Session.Tenant, record.Session.Actor, record.Session.Cohort, record.Session.Error = c.account.tenant(), e.caller.actor(), c.record().Cohort, ""
 	err := e.recordPrompt(record.Session, request.Prompt)
 	if err == nil {
 		t.Turn, err = e.Sessions.Begin(record, e.terms.forTranscript(request.Prompt))
@@ -105,9 +112,10 @@ func (e *execution) beginTurn(request api.RunRequest, continued string) (*turn, 
 
 func (s *Service) findSession(caller Caller, ref api.SessionRef) (session.Record, error) {
 	if ref.ID != "" {
-		return s.Sessions.Find(caller.UID, ref.ID)
+		_, record, err := s.reachSession(caller, ref.ID)
+		return record, err
 	}
-	c, err := s.find(caller, ref.Task)
+	caller, c, err := s.reach(caller, ref.Task)
 	if err != nil {
 		return session.Record{}, err
 	}
@@ -120,7 +128,7 @@ func (s *Service) findSession(caller Caller, ref api.SessionRef) (session.Record
 
 // ListSessions lists a task's sessions, the one with the latest turn last.
 func (s *Service) ListSessions(caller Caller, ref api.TaskRef) ([]api.Session, error) {
-	c, err := s.find(caller, ref)
+	caller, c, err := s.reach(caller, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +142,7 @@ func (s *Service) ListSessions(caller Caller, ref api.TaskRef) ([]api.Session, e
 // Attach replays a session's transcript and follows it to the end of its turn.
 func (s *Service) Attach(caller Caller, request api.AttachRequest) (api.RunResult, error) {
 	if request.After < 0 {
-		return api.RunResult{}, api.Errorf(api.KindRequest, "sequence numbers start at 1").WithFix("give --after 0 or more")
+		return api.RunResult{}, errNegativeSequence()
 	}
 	record, err := s.findSession(caller, request.SessionRef)
 	if err != nil {
@@ -143,9 +151,13 @@ func (s *Service) Attach(caller Caller, request api.AttachRequest) (api.RunResul
 	return s.follow(caller, record, request.After, request.Answers)
 }
 
+func errNegativeSequence() error {
+	return api.Errorf(api.KindRequest, "sequence numbers start at 1").WithFix("give --after 0 or more")
+}
+
 func (s *Service) follow(caller Caller, record session.Record, after int64, answers bool) (api.RunResult, error) {
 	caller.Emit(api.EventSession, record.Session)
-	if record.Session.Status == api.SessionRunning {
+	if record.Session.Status.Active() {
 		defer s.Approvals.Listen(approval.Audience{
 			Follows: func(question api.Approval) bool {
 				return question.Task == record.Session.Task && isOfARunningCommand(question)
@@ -157,20 +169,24 @@ func (s *Service) follow(caller Caller, record session.Record, after int64, answ
 	return s.Sessions.Follow(caller.Context, record, after, func(events []api.SessionEvent) { caller.Emit(api.EventTranscript, events) })
 }
 
+// cancelTurn reports whether the session had a turn under way.
+func (c *citadel) cancelTurn(id string) bool {
+	if t := c.turn.Load(); t != nil && t.Record().Session.ID == id {
+		t.cancel()
+		return true
+	}
+	return c.commandTurns.cancel(id)
+}
+
 // CancelSession stops a session's turn, and returns once it has ended. The work so far stays.
 func (s *Service) CancelSession(caller Caller, ref api.SessionRef) (api.Cancellation, error) {
 	record, err := s.findSession(caller, ref)
 	if err != nil {
 		return api.Cancellation{}, err
 	}
-	var t *turn
-	if c := s.anyonesTask(record.Session.Task); c != nil {
-		t = c.turn.Load()
-	}
-	if t == nil || t.Record().Session.ID != record.Session.ID {
+	if c := s.anyonesTask(record.Session.Task); c == nil || !c.cancelTurn(record.Session.ID) {
 		return api.Cancellation{Session: record.Session}, nil
 	}
-	t.cancel()
 	const noEvent = 1 << 62
 	ended, err := s.Sessions.Follow(caller.Context, record, noEvent, nil)
 	return api.Cancellation{Session: ended.Session, Canceled: ended.Session.Status == api.SessionCanceled}, err

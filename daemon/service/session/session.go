@@ -27,6 +27,8 @@ const (
 
 	// pageBytes bounds what one read takes from a transcript.
 	pageBytes = 256 << 10
+	// transcriptBytes bounds one answer; the rest comes after its last event.
+	transcriptBytes = 8 << 20
 	// eventOverhead is about what an event takes besides its data.
 	eventOverhead = 64
 )
@@ -46,8 +48,6 @@ type Record struct {
 
 func (r *Record) key() string { return r.Session.Task + " " + r.Session.ID + " " }
 
-func position(seq int64) string { return fmt.Sprintf("%016x", seq) }
-
 // Book is safe for concurrent use.
 type Book struct {
 	store *store.Store
@@ -61,7 +61,7 @@ func Open(db *store.Store, owners []uint32) (*Book, error) {
 	b := &Book{store: db, turns: map[string]*Turn{}}
 	for _, uid := range owners {
 		for _, record := range b.List(uid, "") {
-			if record.Session.Status != api.SessionRunning {
+			if !record.Session.Status.Active() {
 				continue
 			}
 			if err := b.newTurn(record).Finish(api.SessionInterrupted, nil, ErrInterrupted(), func() {}); err != nil {
@@ -146,12 +146,25 @@ func (b *Book) Follow(ctx context.Context, of Record, after int64, deliver func(
 	return api.RunResult{}, context.Cause(ctx)
 }
 
+// Transcript returns a session with the events after a sequence number, as far as the record has come.
+func (b *Book) Transcript(of Record, after int64) (api.Transcript, error) {
+	all := api.Transcript{Session: of.Session, Events: []api.SessionEvent{}}
+	for size := 0; size < transcriptBytes; size += pageBytes {
+		page, err := b.read(of, after, of.Session.LastSeq)
+		if err != nil || len(page) == 0 {
+			return all, err
+		}
+		all.Events, after = append(all.Events, page...), page[len(page)-1].Seq
+	}
+	return all, nil
+}
+
 func (b *Book) read(of Record, after, last int64) (page []api.SessionEvent, err error) {
 	if after >= last {
 		return nil, nil
 	}
 	size := 0
-	err = transcripts.Each(b.store, of.Owner, of.key(), position(after+1), func(event api.SessionEvent) bool {
+	err = transcripts.Each(b.store, of.Owner, of.key(), store.Position(after+1), func(event api.SessionEvent) bool {
 		page, size = append(page, event), size+len(event.Data)+eventOverhead
 		return size < pageBytes && event.Seq < last
 	})

@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/store"
 )
 
 const (
@@ -57,11 +58,48 @@ func (b *Book) Begin(record Record, prompt string) (*Turn, error) {
 	b.mu.Lock()
 	b.turns[session.ID] = t
 	b.mu.Unlock()
-	if err := t.store(); err != nil {
-		t.end()
-		return nil, err
+	return t, t.storeFirst()
+}
+
+// Queue stores the start of a session's next command, which describe fills in, unless one is under way.
+func (b *Book) Queue(record Record, describe func(*api.Session)) (*Turn, error) {
+	b.mu.Lock()
+	if b.turns[record.Session.ID] != nil {
+		b.mu.Unlock()
+		return nil, api.Errorf(api.KindBusy, "session %s is still at its last turn", record.Session.ID).WithFix("wait for it, or cancel it")
 	}
-	return t, nil
+	stored, later := records.Get(b.store, record.Owner, record.key())
+	if later {
+		record = stored
+		record.Session.Turn++
+	}
+	session := &record.Session
+	session.Status, session.Started, session.Finished = api.SessionQueued, time.Now(), time.Time{}
+	session.ExitCode, session.Error, record.Report, record.Failure = nil, "", nil, nil
+	describe(session)
+	t := b.newTurn(record)
+	if later {
+		t.queue(api.StreamTurn, strings.Join(session.Command, " "))
+	}
+	b.turns[session.ID] = t
+	b.mu.Unlock()
+	return t, t.storeFirst()
+}
+
+func (t *Turn) storeFirst() error {
+	err := t.store()
+	if err != nil {
+		t.end()
+	}
+	return err
+}
+
+// Start notes that a queued command is running.
+func (t *Turn) Start() {
+	t.Edit(func(record *Record) {
+		record.Session.Status = api.SessionRunning
+		t.queue(api.StreamStatus, string(api.SessionRunning))
+	})
 }
 
 func (t *Turn) progress() progress {
@@ -90,7 +128,7 @@ func (t *Turn) Append(stream, data string) {
 func (t *Turn) Edit(edit func(*Record)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.record.Session.Status != api.SessionRunning {
+	if !t.record.Session.Status.Active() {
 		return
 	}
 	if edit(&t.record); !t.due {
@@ -106,13 +144,14 @@ func (t *Turn) Edit(edit func(*Record)) {
 // queue needs t.mu. Text may be joined and split; any other event stays whole.
 func (t *Turn) queue(stream, data string) {
 	t.record.Bytes += int64(len(data))
-	if last := len(t.pending) - 1; stream == api.StreamText && last >= 0 && t.pending[last].Stream == stream && len(t.pending[last].Data)+len(data) <= maxEventBytes {
+	isText := stream == api.StreamText || stream == api.StreamErrors
+	if last := len(t.pending) - 1; isText && last >= 0 && t.pending[last].Stream == stream && len(t.pending[last].Data)+len(data) <= maxEventBytes {
 		t.pending[last].Data += data
 		return
 	}
 	for more := true; more; more = data != "" {
 		size := len(data)
-		if stream == api.StreamText {
+		if isText {
 			size = pieceSize(data)
 		}
 		t.pending, data = append(t.pending, api.SessionEvent{Time: time.Now(), Stream: stream, Data: data[:size]}), data[size:]
@@ -150,7 +189,7 @@ func (t *Turn) store() error {
 		for _, event := range events {
 			record.Session.LastSeq++
 			event.Seq = record.Session.LastSeq
-			if err := transcripts.Put(tx, record.Owner, record.key()+position(event.Seq), event); err != nil {
+			if err := transcripts.Put(tx, record.Owner, record.key()+store.Position(event.Seq), event); err != nil {
 				return err
 			}
 		}
@@ -163,7 +202,7 @@ func (t *Turn) store() error {
 		t.pending = append(events, t.pending...)
 		return err
 	}
-	t.record.Session.LastSeq, t.sealed = record.Session.LastSeq, record.Session.Status != api.SessionRunning
+	t.record.Session.LastSeq, t.sealed = record.Session.LastSeq, !record.Session.Status.Active()
 	if !t.sealed {
 		t.publish(record.RunResult, false)
 	}
@@ -182,7 +221,9 @@ func (t *Turn) Finish(status api.SessionStatus, report *api.ExecResult, failure 
 	t.mu.Lock()
 	t.queue(api.StreamStatus, string(status))
 	t.record.Session.Status, t.record.Session.Finished = status, time.Now()
-	t.record.Report, t.record.Failure = report, failure
+	if t.record.Report, t.record.Failure = report, failure; failure != nil {
+		t.record.Session.Error = failure.Cause
+	}
 	t.mu.Unlock()
 	defer t.end()
 	defer release()
