@@ -23,6 +23,8 @@ const maxReply = 1 << 30
 // Client talks to one daemon. The zero value uses the installed one.
 type Client struct {
 	Socket string
+	// Remote, if set, takes the calls on Citadels and sessions to a REST door instead.
+	Remote *api.Remote
 	// Signer, if set, gives the public key by which the daemon must find every Charter signed, or nil.
 	Signer func() (ed25519.PublicKey, error)
 	// Acting, if set, says for whom a door makes each call.
@@ -50,9 +52,9 @@ func (c *Client) open(ctx context.Context, verb string, request any) (*exchange,
 	if err != nil {
 		return nil, err
 	}
-	conn, err := wire.Dial(c.socket())
+	conn, err := c.dial()
 	if err != nil {
-		return nil, explainDial(c.socket(), err)
+		return nil, err
 	}
 	conn.SetLimit(maxReply)
 	x := &exchange{client: c, ctx: ctx, conn: conn}

@@ -14,15 +14,6 @@ import (
 	"github.com/runeward/runeward/client/wire"
 )
 
-// Reachable says why the daemon's socket takes no connection, if it does not.
-func (c *Client) Reachable() error {
-	conn, err := wire.Dial(c.socket())
-	if err != nil {
-		return explainDial(c.socket(), err)
-	}
-	return conn.Close()
-}
-
 // CredentialsPath is where `auth login` keeps its token.
 func CredentialsPath() (string, error) {
 	named, dir := os.Getenv("RUNEWARD_CREDENTIALS_FILE"), configDir()

@@ -34,6 +34,9 @@ func (v *invocation) findCharter(name string) (*api.CharterFile, error) {
 	if name == "" {
 		return nil, nil
 	}
+	if v.daemon.Remote != nil { // the server has Charters of its own
+		return &api.CharterFile{Name: name}, nil
+	}
 	path, err := charterPath(v.flags.String(configDirFlag))
 	if err != nil {
 		return nil, err

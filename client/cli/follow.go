@@ -86,7 +86,7 @@ func (f *following) signalled(signal syscall.Signal) {
 
 func (f *following) cancel(notice string) {
 	go f.view.notice("%s", notice)
-	daemon := client.Client{Socket: f.v.daemon.Socket}
+	daemon := client.Client{Socket: f.v.daemon.Socket, Remote: f.v.daemon.Remote}
 	if _, err := daemon.CancelSession(f.v.ctx, api.SessionRef{ID: f.session.ID}); err != nil && f.v.ctx.Err() == nil {
 		f.view.notice("could not cancel: %v", err)
 	}

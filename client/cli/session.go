@@ -13,7 +13,7 @@ func sessionVerb() *cli.Command {
 	return verb{
 		name: "session", summary: "list, continue, follow or cancel an agent's conversations",
 		arguments: "list [TASK] | turn ID PROMPT | attach [ID] | cancel [ID]",
-		subverbs:  []*cli.Command{sessionListVerb(), sessionTurnVerb(), sessionAttachVerb(), sessionCancelVerb()},
+		subverbs:  []*cli.Command{sessionListVerb(), withRemote(sessionTurnVerb()), withRemote(sessionAttachVerb()), withRemote(sessionCancelVerb())},
 		run:       func(v *invocation) error { return v.usageError("a verb is missing") },
 	}.command()
 }

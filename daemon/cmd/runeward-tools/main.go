@@ -11,6 +11,7 @@ import (
 	"github.com/runeward/runeward/client/wire"
 	"github.com/runeward/runeward/daemon/archive"
 	"github.com/runeward/runeward/daemon/door/auth"
+	"github.com/runeward/runeward/daemon/door/relay"
 	"github.com/runeward/runeward/daemon/door/serve"
 	"github.com/runeward/runeward/daemon/image/pull"
 	"github.com/runeward/runeward/daemon/image/unpack"
@@ -35,6 +36,8 @@ func run() error {
 			handlers := offline.Handlers()
 			handlers[api.OfflineLogin] = wire.Handle(auth.HandleLogin)
 			return worker.Answer(handlers)
+		case api.ToolsRelay:
+			return relay.Serve()
 		case string(worker.SocketDoor):
 			return serve.SocketWorker()
 		case string(worker.TCPDoor):
