@@ -36,6 +36,9 @@ type CallRequest struct {
 	Env  []string // the caller's whole environment
 }
 
+// RequireApproval is the verdict of a call whose question is still open.
+const RequireApproval Verdict = "require-approval"
+
 // CallResult is a verdict, and what the call did if that was Allow. A refusal is no error.
 type CallResult struct {
 	Verdict    Verdict  `json:"verdict"`

@@ -16,7 +16,7 @@ const (
 )
 
 // RequireApproval is how the API spells the verdict [api.Ask].
-const RequireApproval api.Verdict = "require-approval"
+const RequireApproval = api.RequireApproval
 
 // Failure is an error as a door reports it.
 type Failure struct {

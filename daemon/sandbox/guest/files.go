@@ -141,8 +141,10 @@ func (t *fileTool) openFile(name string, flags uint64) (file *os.File, status un
 		if err != nil {
 			return err
 		}
-		if err := unix.Fstat(fd, &status); err != nil {
-			return errors.Join(err, unix.Close(fd))
+		// The kernel shows init more of itself in /proc than it shows a command.
+		var system unix.Statfs_t
+		if err := errors.Join(unix.Fstat(fd, &status), unix.Fstatfs(fd, &system)); err != nil || system.Type == unix.PROC_SUPER_MAGIC {
+			return errors.Join(err, unix.EACCES, unix.Close(fd))
 		}
 		file = os.NewFile(uintptr(fd), name)
 		return nil

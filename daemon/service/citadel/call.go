@@ -118,7 +118,7 @@ func (e *execution) callRefused(err error) (api.CallResult, error) {
 		result.Reason = cmp.Or(decision.Reason, why.Cause)
 	}
 	if why.Approval != "" {
-		result.Verdict, result.Pending, result.ApprovalID = api.Verdict(policy.Ask), true, why.Approval
+		result.Verdict, result.Pending, result.ApprovalID = api.RequireApproval, true, why.Approval
 	}
 	return result, nil
 }

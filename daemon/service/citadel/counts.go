@@ -70,5 +70,5 @@ func (c *counts) addDuration(tool string, took time.Duration) {
 // countUsage leaves out corrections downwards, which a counter cannot take.
 func (c *citadel) countUsage(change budget.Amount) {
 	usage := api.Usage{Tokens: max(change.Tokens, 0), CostUSD: float64(max(change.Cost, 0)) / float64(budget.Dollars(1))}
-	c.account.counts.add(api.Counts{Usage: map[string]api.Usage{c.describe().Charter: usage}})
+	c.account.counts.add(api.Counts{Usage: map[string]api.Usage{c.charterName(): usage}})
 }

@@ -169,7 +169,7 @@ func verdictOf(err error) api.Verdict {
 	case err == nil:
 		return api.Allow
 	case api.AsError(err).Approval != "":
-		return api.Verdict(policy.Ask)
+		return api.Ask
 	}
 	return api.Deny
 }
