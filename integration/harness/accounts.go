@@ -31,12 +31,13 @@ var (
 	Other    = User{Name: "other", UID: 47012, Groups: []uint32{UserGroup}}
 	Admin    = User{Name: "administrator", UID: 47013, Groups: []uint32{UserGroup, AdminGroup}}
 	Outsider = User{Name: "outsider", UID: 47014}
+	tcpDoor  = User{Name: "runeward-api", UID: 47015}
 )
 
 func mountAccounts() error {
 	var users, groups []string
 	members := map[uint32][]string{}
-	for _, user := range []User{Member, Other, Admin, Outsider} {
+	for _, user := range []User{Member, Other, Admin, Outsider, tcpDoor} {
 		// Homes belong to a daemon's directory, and are found through HOME.
 		users = append(users, fmt.Sprintf("%s:x:%d:%[2]d::/nonexistent:/bin/sh", user.Name, user.UID))
 		groups = append(groups, fmt.Sprintf("%s:x:%d:", user.Name, user.UID))

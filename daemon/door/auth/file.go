@@ -151,6 +151,8 @@ func checkPrincipal(p control.Principal) error {
 			return errors.New("a name or tenant is missing or blank")
 		} else if len(name) > maxName || strings.ContainsFunc(name, unicode.IsControl) {
 			return fmt.Errorf("%.40q has control characters, or more than %d bytes", name, maxName)
+		} else if strings.HasPrefix(name, "uid:") {
+			return fmt.Errorf("%.40q starts as the names of Unix users do", name)
 		}
 	}
 	for _, pattern := range slices.Concat(p.Profiles, p.ApprovalProfiles) {

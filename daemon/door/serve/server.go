@@ -14,7 +14,7 @@ const grace = 10 * time.Second
 // newServer sets no limit on writing: a call may wait for an approver, and a stream has no end.
 func newServer(handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
+		Handler: logged(handler), ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn), MaxHeaderBytes: 64 << 10,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
 	}
 }
