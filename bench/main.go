@@ -54,6 +54,8 @@ var benchmarks = []benchmark{
 	{"agent", agentRows},
 	{"chronicle", chronicleRows},
 	{"judge", judgeRows},
+	{"rest-exec", restExecRows},
+	{"rest-files", restFileRows},
 	{"mcp", mcpRows},
 }
 
