@@ -7,14 +7,24 @@ import (
 	"github.com/runeward/runeward/client/api"
 )
 
+// checkLaunch also guards copies of a sandbox, whose Charter may be none.
+func (c *Caller) checkLaunch(charter string) error {
+	switch {
+	case c.MayLaunch(charter):
+		return nil
+	case charter == "":
+		return api.Errorf(api.KindPermission, "%s may not make a sandbox that has no Charter", c.Name).WithFix("ask an administrator")
+	}
+	return api.Errorf(api.KindPermission, "%s may not launch the Charter %.80q", c.Name, charter).WithFix("ask for it to be added to your allowed_profiles")
+}
+
 // Charter reads one that the caller may launch.
 func (c *Caller) Charter(name string) (api.CharterFile, error) {
-	switch {
-	case name == "":
+	if name == "" {
 		return api.CharterFile{}, api.Errorf(api.KindRequest, "no profile was given").WithFix("name a Charter")
-	case !c.MayLaunch(name):
-		return api.CharterFile{}, api.Errorf(api.KindPermission, "%s may not launch the Charter %.80q", c.Name, name).
-			WithFix("ask for it to be added to your allowed_profiles")
+	}
+	if err := c.checkLaunch(name); err != nil {
+		return api.CharterFile{}, err
 	}
 	file, err := c.Plane.Charters.Find(name)
 	if api.IsKind(err, api.KindNotFound) && !c.Admin {
@@ -64,11 +74,11 @@ type Fork struct {
 // Fork copies a Citadel's workspace into a new one.
 func (c *Caller) Fork(ctx context.Context, id string, wanted Fork) (api.Citadel, error) {
 	source, err := c.Citadel(ctx, id)
+	if err == nil && wanted.Profile == "" {
+		err = c.checkLaunch(source.Profile)
+	}
 	if err != nil {
 		return api.Citadel{}, err
-	}
-	if wanted.Profile == "" && !c.MayLaunch(source.Profile) {
-		wanted.Profile = source.Profile // to be refused by name
 	}
 	file, err := c.otherCharter(wanted.Profile)
 	if err != nil {
@@ -88,6 +98,9 @@ func (c *Caller) RestoreSnapshot(ctx context.Context, id string) (api.Citadel, e
 	at := slices.IndexFunc(all, func(snapshot api.Snapshot) bool { return snapshot.ID == id })
 	if at < 0 {
 		return api.Citadel{}, api.Errorf(api.KindNotFound, "no snapshot %.80q", id)
+	}
+	if err := c.checkLaunch(all[at].Profile); err != nil {
+		return api.Citadel{}, err
 	}
 	file, err := c.otherCharter(all[at].Profile)
 	if err != nil {

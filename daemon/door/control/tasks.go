@@ -100,8 +100,8 @@ type ForkTask struct {
 // ForkTask makes the task, if the caller may launch the other's Charter.
 func (c *Caller) ForkTask(ctx context.Context, id string, wanted ForkTask) (api.ForkResult, error) {
 	source, err := c.Citadel(ctx, id)
-	if err == nil && !c.MayLaunch(source.Profile) {
-		_, err = c.Charter(source.Profile) // to be refused by name
+	if err == nil {
+		err = c.checkLaunch(source.Profile)
 	}
 	if err != nil {
 		return api.ForkResult{}, err

@@ -100,7 +100,7 @@ func describeRun(r *request, _ none) (api.CitadelRun, error) {
 	return theOne(r, "run", found, err)
 }
 
-// theOne picks what the path's id has found.
+// theOne picks what the path's id has found. A run's id is the caller's to choose, so that may be the newest of several.
 func theOne[T any](r *request, what string, found []T, err error) (one T, _ error) {
 	switch {
 	case err != nil:
@@ -108,5 +108,5 @@ func theOne[T any](r *request, what string, found []T, err error) (one T, _ erro
 	case len(found) == 0:
 		return one, api.Errorf(api.KindNotFound, "no %s %.80q", what, r.PathValue("id"))
 	}
-	return found[0], nil
+	return found[len(found)-1], nil
 }

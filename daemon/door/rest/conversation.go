@@ -15,7 +15,9 @@ type messageRequest struct {
 }
 
 func publishMessage(r *request, message messageRequest) (api.ChatMessage, error) {
-	return r.caller.Daemon.PublishMessage(r.Context(), api.MessageRequest{Task: r.task(), Role: message.Role, Content: message.Content, RunID: message.RunID})
+	return r.caller.Daemon.PublishMessage(r.Context(), api.MessageRequest{
+		Task: r.task(), Role: message.Role, Content: message.Content, RunID: message.RunID, Env: r.door.Plane.Env,
+	})
 }
 
 type messageList struct {

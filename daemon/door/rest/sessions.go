@@ -23,7 +23,7 @@ type sessionRequest struct {
 
 func startSession(r *request, wanted sessionRequest) (api.Session, error) {
 	if id := cmp.Or(wanted.CohortID, wanted.TaskID); id != "" {
-		return api.Session{}, api.Errorf(api.KindNotFound, "no Cohort or task of one is %.80q", id).WithFix("leave out cohort_id and task_id")
+		return api.Session{}, api.Errorf(api.KindRequest, "the Citadel is in no Cohort, so %.80q names nothing", id).WithFix("leave out cohort_id and task_id")
 	}
 	return r.turn(api.TurnRequest{Task: r.task(), Session: wanted.SessionID, Argv: wanted.Command, Agent: wanted.Agent, Model: wanted.Model})
 }
@@ -67,9 +67,17 @@ func sessionEvents(r *request, _ none) (api.Transcript, error) {
 	if err = cmp.Or(err, badAfter); err != nil {
 		return api.Transcript{}, err
 	}
-	transcript, err := r.caller.Daemon.Transcript(r.Context(), api.AttachRequest{SessionRef: session, After: after})
-	transcript.Events = list(transcript.Events)
-	return transcript, err
+	whole := api.Transcript{Events: []api.SessionEvent{}}
+	for { // the daemon gives a long one in parts
+		part, err := r.caller.Daemon.Transcript(r.Context(), api.AttachRequest{SessionRef: session, After: after})
+		whole = api.Transcript{Session: part.Session, Events: append(whole.Events, part.Events...)}
+		if err != nil || len(part.Events) == 0 {
+			return whole, err
+		}
+		if after = part.Events[len(part.Events)-1].Seq; after >= part.Session.LastSeq {
+			return whole, nil
+		}
+	}
 }
 
 func followSession(r *request) error {

@@ -28,19 +28,6 @@ func (s *Service) ExportRecord(caller Caller, request api.RecordRequest, to io.W
 	return s.Chronicle.Export(to, reader, request)
 }
 
-// Events returns a task's signed events, oldest first.
-func (s *Service) Events(caller Caller, ref api.TaskRef) (events []evidence.Event, _ error) {
-	c, err := s.findToAudit(caller, ref)
-	if err != nil {
-		return nil, err
-	}
-	err = s.Chronicle.Each(c.id, func(event evidence.Event) bool {
-		events = append(events, event)
-		return true
-	})
-	return events, err
-}
-
 // PublicKey returns the key that verifies the Chronicle.
 func (s *Service) PublicKey(Caller, struct{}) (api.PublicKey, error) {
 	return evidence.Describe(s.Chronicle.PublicKey()), nil
