@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -53,7 +54,7 @@ func (f *following) begin(session api.Session) {
 	v := f.v
 	f.session, f.view = session, &liveView{
 		asJSON:     v.flags.Bool(jsonFlag),
-		transcript: render.Transcript{Text: v.stdout, Rest: v.stderr, Agent: session.Agent, Numbered: f.numbered},
+		transcript: render.Transcript{Text: v.stdout, Rest: v.stderr, Agent: cmp.Or(session.Agent, "the command"), Numbered: f.numbered},
 	}
 	if f.owns {
 		v.signals.target.Store(&signalTarget{send: f.signalled})
@@ -62,7 +63,7 @@ func (f *following) begin(session api.Session) {
 	f.asking.aside(func() {
 		v.live = f.view
 		f.view.say(func(out *render.Printer) { out.Holes(f.holes) })
-		if session.Status == api.SessionRunning {
+		if session.Status.Active() {
 			f.view.animate(session.Started)
 		}
 	})

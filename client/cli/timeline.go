@@ -57,15 +57,6 @@ func (v *invocation) printEvents(events []api.LogEvent) error {
 	return v.stdout.Err()
 }
 
-func citadelVerb() *cli.Command {
-	return verb{
-		name: "citadel", summary: "inspect a task's sandbox",
-		arguments: "perimeter [TASK]",
-		subverbs:  []*cli.Command{perimeterVerb()},
-		run:       func(v *invocation) error { return v.usageError("a verb is missing") },
-	}.command()
-}
-
 func perimeterVerb() *cli.Command {
 	return verb{
 		parent: "citadel", name: "perimeter", summary: "list the task's latest network decisions",

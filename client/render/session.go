@@ -22,8 +22,11 @@ func (p *Printer) Sessions(sessions []api.Session) {
 	}
 	rows := [][]string{{"ID", "STATUS", "AGENT", "MODEL", "TURNS", "EVENTS", "LATEST"}}
 	for _, session := range sessions {
+		if len(session.Command) > 0 {
+			session.Turn++ // it counts from zero
+		}
 		rows = append(rows, []string{
-			ShortSession(session.ID), string(session.Status), session.Agent, cmp.Or(session.Model, "-"),
+			ShortSession(session.ID), string(session.Status), cmp.Or(session.Agent, "-"), cmp.Or(session.Model, "-"),
 			strconv.Itoa(session.Turn), strconv.FormatInt(session.LastSeq, 10), moment(session.Started),
 		})
 	}

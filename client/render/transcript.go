@@ -38,6 +38,10 @@ func (t *Transcript) Event(event api.SessionEvent, now time.Time) {
 		t.doing, t.lastText = "", now
 		t.text(event.Data)
 		return
+	case api.StreamErrors:
+		for line := range strings.Lines(event.Data) {
+			t.Rest.Line("%s", strings.TrimRight(line, "\r\n"))
+		}
 	case api.StreamBusy:
 		t.doing = event.Data
 		return

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,9 @@ type call struct {
 	path string
 	// followed says that path is where a link has led, in a call that is counted already.
 	followed bool
+	// session is set for a turn of one. Then live hears of the program's start, and returns where its outputs go as they come.
+	session string
+	live    func() []io.Writer
 
 	decision   policy.Decision
 	approvalID string // of its question, whatever the answer

@@ -20,6 +20,7 @@ const exitNoProgram = 127
 // catcher is the [Attachment] of a call. The input is empty.
 type catcher struct {
 	outputs []*output
+	live    func() []io.Writer // nil unless they go elsewhere
 	// ended hears first of the program's own end, and again when what it left running has ended.
 	ended chan programEnd
 }
@@ -31,7 +32,7 @@ type programEnd struct {
 
 // runProgram returns when the program has exited. Its supervision goes on for as long as anything that it started does.
 func (e *execution) runProgram(r *room) (api.ExecResult, error) {
-	catch := &catcher{ended: make(chan programEnd, 2)}
+	catch := &catcher{live: e.call.live, ended: make(chan programEnd, 2)}
 	e.attachment = catch
 	e.outlived = func(code int) { catch.ended <- programEnd{result: api.ExecResult{ExitCode: code}} }
 	e.background.Go(func() {
@@ -72,7 +73,11 @@ func (c *catcher) Started(_ api.Started, streams []*os.File) error {
 	if len(streams) != 3 {
 		return errors.New("init's answer is malformed")
 	}
-	for _, stream := range streams[1:] {
+	live := make([]io.Writer, 2)
+	if c.live != nil {
+		live = c.live()
+	}
+	for i, stream := range streams[1:] {
 		fd, err := unix.FcntlInt(stream.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 		if err != nil {
 			return err
@@ -80,7 +85,7 @@ func (c *catcher) Started(_ api.Started, streams []*os.File) error {
 		if err := unix.SetNonblock(fd, true); err != nil {
 			return errors.Join(err, unix.Close(fd))
 		}
-		o := &output{pipe: os.NewFile(uintptr(fd), "output"), caught: make(chan struct{})}
+		o := &output{live: live[i], pipe: os.NewFile(uintptr(fd), "output"), caught: make(chan struct{})}
 		c.outputs = append(c.outputs, o)
 		go o.catch(fd)
 	}
@@ -122,6 +127,7 @@ func (b *bounded) cutNotice(name string) string {
 type output struct {
 	pipe   *os.File
 	text   *bounded
+	live   io.Writer // if set, it takes the place of text
 	caught chan struct{}
 }
 
@@ -129,16 +135,24 @@ type output struct {
 func (o *output) catch(fd int) {
 	defer o.pipe.Close()
 	o.text = &bounded{}
-	err := o.text.take(o.pipe)
+	err := o.take(o.pipe)
 	if err == nil {
 		close(o.caught)
 		return
 	}
 	_ = o.pipe.SetReadDeadline(time.Time{})
 	waiting, _ := unix.IoctlGetInt(fd, unix.TIOCINQ)
-	_ = o.text.take(io.LimitReader(o.pipe, int64(waiting)))
+	_ = o.take(io.LimitReader(o.pipe, int64(waiting)))
 	close(o.caught)
 	_, _ = io.Copy(io.Discard, o.pipe)
+}
+
+func (o *output) take(from io.Reader) error {
+	if o.live == nil {
+		return o.text.take(from)
+	}
+	_, err := io.Copy(o.live, from)
+	return err
 }
 
 // finish follows the program's exit, by which time all that it wrote is in the pipe.

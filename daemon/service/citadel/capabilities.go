@@ -94,7 +94,7 @@ func (s *Service) Capabilities(caller Caller, request api.SandboxRequest) ([]str
 	return e.capabilities()
 }
 
-func (e *execution) capabilities() (all []string, err error) {
+func (e *execution) capabilities() ([]string, error) {
 	if c := e.citadel; len(e.layout.walls.declaring) == 0 && c.probed.Load() == nil {
 		if err := e.wake(func(r *room) error { c.probed.Store(new(e.probe(r))); return nil }); err != nil {
 			return nil, err

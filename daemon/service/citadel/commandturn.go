@@ -85,16 +85,13 @@ func (s *Service) queueTurn(caller Caller, request api.TurnRequest) (record sess
 		if caller, record, err = s.reachSession(caller, request.Session); err != nil {
 			return record, err
 		}
-		request.Task = cmp.Or(request.Task, api.TaskRef{Name: record.Session.Task})
+		request.Task.Name = cmp.Or(request.Task.Name, record.Session.Task)
 	}
 	caller, c, err := s.reach(caller, request.Task)
 	if err != nil {
 		return record, err
 	}
-	command := api.ExecRequest{
-		Task: api.TaskRef{Name: c.id}, Argv: request.Argv, Env: request.Env, Umask: 0o022,
-		Stdio: api.Stdio{Streams: [3]api.Stream{api.Pipe, api.Pipe, api.Pipe}},
-	}
+	command := &call{CallRequest: api.CallRequest{Tool: api.CallShell, Argv: request.Argv, Env: request.Env, Wait: true}}
 	switch {
 	case request.Session == "":
 		record = session.New(c.account.uid, c.id)
@@ -103,7 +100,7 @@ func (s *Service) queueTurn(caller Caller, request api.TurnRequest) (record sess
 	case len(record.Session.Command) == 0:
 		return record, api.Errorf(api.KindRequest, "session %s takes prompts, not commands", record.Session.ID).WithFix("start another session")
 	}
-	if err := cmp.Or(checkText("a label", request.Agent, request.Model), s.checkExec(caller, command)); err != nil {
+	if err := cmp.Or(checkText("a label", request.Agent, request.Model), s.checkExec(caller, api.ExecRequest{Argv: request.Argv}), command.locate(c.record().Workdir)); err != nil {
 		return record, err
 	}
 	t := &commandTurn{citadel: c}
@@ -181,4 +178,3 @@ func (s *Service) Transcript(caller Caller, request api.AttachRequest) (api.Tran
 	}
 	return s.Sessions.Transcript(record, request.After)
 }
-

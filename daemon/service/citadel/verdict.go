@@ -116,7 +116,7 @@ func (e *execution) judgePrepared() (event chronicle.Entry, err error) {
 		event.Args, event.Verdict = e.request.Argv, string(verdict)
 		if e.call != nil {
 			event.Args = e.call.action().Argv
-			addMeta(&event, e.call.meta()...)
+			addMeta(&event, append(e.call.meta(), "session", e.call.session)...)
 		}
 		e.terms.regime.name(&event)
 		return event, e.recordVerdict(event)
