@@ -56,5 +56,5 @@ func (h *Host) Extend(view *mount.View, plan hostview.Plan, authority *x509.Cert
 		view.Files = append(view.Files, mount.File{Paths: bundle.paths, Content: [][]byte{bundle.roots, text}})
 	}
 	view.Files = append(view.Files, browserFiles(authority, stores.hasLauncher)...)
-	view.Scratch = append(view.Scratch, nssDatabase(plan.Home, authority))
+	view.Scratch = append(view.Scratch, nssDatabase(plan.OwnHome, authority))
 }

@@ -115,7 +115,7 @@ func emptyHost(t *testing.T) {
 // inView runs look with a view as its root.
 func inView(t testing.TB, host *Host, view mount.View, root *x509.Certificate, look func() error) {
 	t.Helper()
-	host.Extend(&view, hostview.Plan{Home: "/home/user"}, root)
+	host.Extend(&view, hostview.Plan{Home: "/home/user", OwnHome: "/home/user"}, root)
 	network, err := os.Open("/proc/self/ns/net")
 	check(t, err)
 	defer network.Close()

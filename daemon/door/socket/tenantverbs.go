@@ -18,7 +18,7 @@ const (
 // tenantAccess lists all that a tenant may ask. Whatever else reaches the patron's files, logins or settings.
 func tenantAccess(verb string) access {
 	switch verb {
-	case api.VerbVersion, api.VerbPublicKey, api.VerbChronicle, api.VerbVerifyChronicle, api.VerbLog, api.VerbPerimeter, api.VerbCounts,
+	case api.VerbVersion, api.VerbDoctor, api.VerbPublicKey, api.VerbChronicle, api.VerbVerifyChronicle, api.VerbLog, api.VerbPerimeter, api.VerbCounts,
 		api.VerbTasks, api.VerbStatus, api.VerbDiff, api.VerbSteps, api.VerbDiscards, api.VerbBudget, api.VerbApprovals,
 		api.VerbCitadels, api.VerbCitadel, api.VerbRuns, api.VerbSnapshots, api.VerbConversation,
 		api.VerbSessions, api.VerbFindSessions, api.VerbTranscript, api.VerbAttach:

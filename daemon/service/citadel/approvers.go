@@ -114,9 +114,4 @@ func (c *citadel) checkCommitApproval(caller Caller, request api.CommitRequest) 
 	return nil
 }
 
-func (c *citadel) charterName() string {
-	if file := c.record().Charter; file != nil {
-		return file.Name
-	}
-	return ""
-}
+func (c *citadel) charterName() string { return charterName(c.record().Charter) }

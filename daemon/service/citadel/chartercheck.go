@@ -19,7 +19,7 @@ func (s *Service) checkCharter(caller Caller, a *account, file api.CharterFile, 
 	view := s.viewRequest(a, "", env, api.Holes{})
 	var plan hostview.Plan
 	var rules governance
-	trusted := s.trusts(caller.UID, file)
+	trusted := s.trusts(caller.Unix().UID, file)
 	c := s.newCitadel(a, &store.Task{User: caller.User, Charter: &file, Trusted: trusted, Workdir: charter.DefaultWorkdir})
 	err := s.ask(caller, a, hostview.CallPlan, view, &plan)
 	if err == nil {

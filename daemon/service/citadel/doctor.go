@@ -60,8 +60,10 @@ func (s *Service) Doctor(caller Caller, request api.DoctorRequest) (api.Readines
 	if err != nil {
 		return api.Readiness{}, err
 	}
-	host := []api.Check{checkKernel(), checkGroup(caller.User), checkSecurityModule()}
-	checks = slices.Concat(host, checks, []api.Check{s.Sandboxes.CheckProcessor()}, network.Probe(), []api.Check{s.Sandboxes.CheckWitness()}, s.checkOwner(caller, a), s.Sinks.Checks())
+	patron := caller // whose rights a tenant's files are handled with
+	patron.User = caller.Unix()
+	host := []api.Check{checkKernel(), checkGroup(patron.User), checkSecurityModule()}
+	checks = slices.Concat(host, checks, []api.Check{s.Sandboxes.CheckProcessor()}, network.Probe(), []api.Check{s.Sandboxes.CheckWitness()}, s.checkOwner(patron, s.knownAccount(patron.UID)), s.Sinks.Checks())
 	if request.Charter != nil {
 		checks = append(checks, s.checkCharter(caller, a, *request.Charter, request.Env)...)
 	}

@@ -97,7 +97,7 @@ func (c Caller) asker() identity.User {
 
 // actor names who asks, for records.
 func (c Caller) actor() string {
-	return cmp.Or(c.Acting.Name, c.Acting.Tenant, fmt.Sprintf("uid:%d", c.asker().UID))
+	return cmp.Or(c.Acting.Name, c.asker().Tenant, fmt.Sprintf("uid:%d", c.asker().UID))
 }
 
 // via names the Unix user whose door has named the actor, if one has: it could choose any name.
