@@ -10,22 +10,12 @@ import (
 	"github.com/runeward/runeward/client/api"
 )
 
-// citadels is what the citadel verbs ask of a daemon.
-type citadels interface {
-	Citadel(context.Context, api.SandboxRequest) (api.CitadelStatus, error)
-	ForkCitadel(context.Context, api.ForkCitadelRequest) (api.Citadel, error)
-	Sleep(context.Context, api.TaskRef) (bool, error)
-	Wake(context.Context, api.SandboxRequest) error
-}
-
-func (v *invocation) citadels() citadels { return v.daemon }
-
 func citadelVerb() *cli.Command {
 	return verb{
 		name: "citadel", summary: "inspect, fork, snapshot, sleep or wake a task's sandbox",
 		arguments: "status|fork|sleep|wake|perimeter|snapshot [TASK] | snapshots | restore|rm-snapshot SNAPSHOT",
 		subverbs: []*cli.Command{
-			citadelStatusVerb(), citadelForkVerb(), sleepVerb(), wakeVerb(), perimeterVerb(),
+			withRemote(citadelStatusVerb()), withRemote(citadelForkVerb()), withRemote(sleepVerb()), withRemote(wakeVerb()), withRemote(perimeterVerb()),
 			snapshotVerb(), snapshotsVerb(), restoreSnapshotVerb(), removeSnapshotVerb(),
 		},
 		run: func(v *invocation) error { return v.usageError("a verb is missing") },
@@ -38,7 +28,7 @@ func citadelStatusVerb() *cli.Command {
 		arguments: "[TASK]", most: 1, flags: withJSON(),
 		run: func(v *invocation) error {
 			status, err := onTask(v, v.argument(0), func(ctx context.Context, task api.TaskRef) (api.CitadelStatus, error) {
-				return v.citadels().Citadel(ctx, api.SandboxRequest{Task: task, Env: os.Environ()})
+				return v.daemon.Citadel(ctx, api.SandboxRequest{Task: task, Env: os.Environ()})
 			})
 			return show(v, status, err, v.stdout.CitadelStatus)
 		},
@@ -60,7 +50,7 @@ func citadelForkVerb() *cli.Command {
 			}
 			labels := api.Labels{Agent: v.flags.String("agent"), Model: v.flags.String("model")}
 			fork, err := onTask(v, v.argument(0), func(ctx context.Context, task api.TaskRef) (api.Citadel, error) {
-				return v.citadels().ForkCitadel(ctx, api.ForkCitadelRequest{Task: task, Charter: charter, Labels: labels, Env: os.Environ()})
+				return v.daemon.ForkCitadel(ctx, api.ForkCitadelRequest{Task: task, Charter: charter, Labels: labels, Env: os.Environ()})
 			})
 			return show(v, fork, err, v.stdout.NewCitadel)
 		},
@@ -72,7 +62,7 @@ func sleepVerb() *cli.Command {
 		parent: "citadel", name: "sleep", summary: "end a persistent sandbox's processes, and keep its disk",
 		arguments: "[TASK]", most: 1, flags: withJSON(),
 		run: func(v *invocation) error {
-			slept, err := onTask(v, v.argument(0), v.citadels().Sleep)
+			slept, err := onTask(v, v.argument(0), v.daemon.Sleep)
 			return show(v, map[string]bool{"ok": true, "slept": slept}, err, func(map[string]bool) { v.stdout.Slept(slept) })
 		},
 	}.command()
@@ -84,7 +74,7 @@ func wakeVerb() *cli.Command {
 		arguments: "[TASK]", most: 1, flags: withJSON(),
 		run: func(v *invocation) error {
 			done, err := onTask(v, v.argument(0), func(ctx context.Context, task api.TaskRef) (map[string]bool, error) {
-				return map[string]bool{"ok": true}, v.citadels().Wake(ctx, api.SandboxRequest{Task: task, Env: os.Environ()})
+				return map[string]bool{"ok": true}, v.daemon.Wake(ctx, api.SandboxRequest{Task: task, Env: os.Environ()})
 			})
 			return show(v, done, err, func(map[string]bool) { v.stdout.Line("running") })
 		},

@@ -24,12 +24,26 @@ func (d *door) turn(link *wire.Conn, request api.RunRequest) (api.RunResult, err
 	if err != nil {
 		return api.RunResult{}, err
 	}
-	var started api.Session
-	wanted := map[string]string{"prompt": request.Prompt, "agent": request.Agent, "model": request.Model, "session": before.ID}
-	if err := d.object(http.MethodPost, "tasks", before.Task, "/run", wanted, &started); err != nil {
+	started, err := d.startTurn(before, request)
+	if err != nil {
 		return api.RunResult{}, err
 	}
 	return d.follow(link, started, before.LastSeq)
+}
+
+// startTurn gives a conversation its prompt, and a series of commands the command that stands for it.
+func (d *door) startTurn(session api.Session, request api.RunRequest) (started api.Session, err error) {
+	if len(session.Command) == 0 {
+		wanted := map[string]any{"prompt": request.Prompt, "agent": request.Agent, "model": request.Model, "session": session.ID}
+		err = d.object(http.MethodPost, "tasks", session.Task, "/run", wanted, &started)
+		return started, err
+	}
+	next, err := session.NextTurn(request.Prompt, request.Agent, request.Model)
+	if err == nil {
+		wanted := map[string]any{"command": next.Argv, "agent": next.Agent, "model": next.Model, "session_id": session.ID}
+		err = d.object(http.MethodPost, "citadels", session.Task, "/agent-sessions", wanted, &started)
+	}
+	return started, err
 }
 
 func (d *door) attach(link *wire.Conn, request api.AttachRequest) (api.RunResult, error) {
