@@ -49,6 +49,7 @@ func TestRESTRefusalsAndContent(t *testing.T) {
 		Want(403, `"verdict":"deny"`, `"exit_code":-1`, `"reason":"policy"`, `"request_id":"try-1"`, "not here")
 	wantEqual(t, "a denial looks like a lack of rights", strings.Contains(denied.Body, "authz_denied"), false)
 	door.Do("POST", c+"/file/read", fields{"path": "private.txt"}).Want(403, `"verdict":"deny"`)
+	door.Do("POST", c+"/shell/exec", argv("printenv", "RUNEWARD_API_TOKEN")).Want(200, `"exit_code":1`)
 	door.Do("POST", c+"/shell/exec", nil).Want(400, "invalid_request")
 
 	id, reply := holdCall(t, door, c, "named")
@@ -75,7 +76,9 @@ func TestRESTRefusalsAndContent(t *testing.T) {
 }
 
 func TestRESTTicketsAndStreams(t *testing.T) {
-	door := restSession(t, harness.Options{}).Serve()
+	s := restSession(t, harness.Options{})
+	s.Write(s.Home+"/.config/runeward/closed.toml", "[[policy]]\ntool = \"terminal\"\nverdict = \"deny\"\n")
+	door := s.Serve()
 	id, c := launchOwned(door)
 	nobody := door.As("")
 	ticket := func(wanted fields) string {
@@ -93,9 +96,12 @@ func TestRESTTicketsAndStreams(t *testing.T) {
 
 	terminal := dialRoute(t, nobody, c+"/terminal"+ticket(fields{"sandbox_id": id}))
 	harness.Check(t, terminal.Write(t.Context(), websocket.MessageText, []byte(`{"type":"resize","rows":31,"cols":97}`)))
-	harness.Check(t, terminal.Write(t.Context(), websocket.MessageBinary, []byte("stty size; exit\n")))
-	readFrames(t, terminal, websocket.MessageBinary, "31 97")
+	harness.Check(t, terminal.Write(t.Context(), websocket.MessageBinary, []byte("echo $(stty size) token:$RUNEWARD_API_TOKEN.; exit\n")))
+	readFrames(t, terminal, websocket.MessageBinary, "31 97 token:.")
 	wantEqual(t, "the terminal's end", readFrames(t, terminal, websocket.MessageBinary, ""), websocket.StatusNormalClosure)
+
+	closed := door.Do("POST", "/v1/citadels", fields{"profile": "closed"}).Want(201).Field("id")
+	door.With("Upgrade", "websocket").Do("GET", "/v1/citadels/"+closed+"/terminal", nil).Want(403, `"reason":"policy"`)
 
 	door.Do("POST", c+"/conversation", fields{"role": "user", "content": "earlier"}).Want(201)
 	conversation := dialRoute(t, nobody, c+"/conversation/stream"+ticket(fields{"kind": "conversation", "sandbox_id": id}))

@@ -129,7 +129,7 @@ func (w *routeWalk) try(pattern string, v visit) (owners harness.Reply) {
 
 	switch route.Media {
 	case "":
-		dialRoute(w.t, w.owner, path).CloseNow()
+		_ = dialRoute(w.t, w.owner, path).CloseNow()
 	case "text/event-stream":
 		followRoute(w.t, w.owner, path)(v.has[0])
 	default:

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -15,7 +16,11 @@ import (
 	"github.com/runeward/runeward/daemon/door/control"
 )
 
-const maxBody = api.MaxCallBytes
+const (
+	maxBody = api.MaxCallBytes
+	// patience bounds a body's arrival and each write, so that a stalled client gives its place in a lane back.
+	patience = 5 * time.Minute
+)
 
 // request is one exchange. As a writer, it takes the body of a raw response.
 type request struct {
@@ -52,7 +57,12 @@ func (r *request) decode(into any) error {
 	if r.ContentLength == 0 {
 		return nil
 	}
+	connection := http.NewResponseController(r.response)
+	_ = connection.SetReadDeadline(time.Now().Add(patience))
 	body, err := io.ReadAll(http.MaxBytesReader(r.response, r.Body, maxBody))
+	if err == nil {
+		_ = connection.SetReadDeadline(time.Time{}) // or it would end a held call
+	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return api.Errorf(api.KindRequest, "the body is larger than %d MiB", maxBody>>20).WithFix("send it in parts")
 	} else if err != nil {
@@ -122,6 +132,7 @@ func (r *request) Write(piece []byte) (int, error) {
 		r.response.Header().Set("Content-Type", r.media)
 		r.response.WriteHeader(r.status)
 	}
+	_ = http.NewResponseController(r.response).SetWriteDeadline(time.Now().Add(patience))
 	return r.response.Write(piece)
 }
 
