@@ -56,6 +56,7 @@ var benchmarks = []benchmark{
 	{"judge", judgeRows},
 	{"rest-exec", restExecRows},
 	{"rest-files", restFileRows},
+	{"rest-fork", restForkRows},
 	{"mcp", mcpRows},
 }
 

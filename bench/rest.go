@@ -21,6 +21,7 @@ import (
 const (
 	restClients = 16
 	callsEach   = 100
+	citadels    = "/v1/citadels"
 )
 
 // openCitadel returns a door, and the path of a Citadel there that has no folder.
@@ -28,7 +29,7 @@ func openCitadel(l *lab) (door *harness.Door, citadel string) {
 	project := l.user.in("rest").session.For(l.T)
 	project.Write(".runeward/plain.toml", "")
 	door = project.Serve()
-	return door, "/v1/citadels/" + door.Do(http.MethodPost, "/v1/citadels", map[string]any{"profile": "plain"}).Want(http.StatusCreated).Field("id")
+	return door, citadels + "/" + door.Do(http.MethodPost, citadels, map[string]any{"profile": "plain"}).Want(http.StatusCreated).Field("id")
 }
 
 // inParallel times all the clients' calls.
@@ -133,4 +134,25 @@ func restFileRows(l *lab) []row {
 	}}
 	l.race(10, ours)
 	return []row{soloRow("REST `file/write` and `file/read` of 10 MB", ours)}
+}
+
+// restForkRows forks a Citadel whose workspace is a copy of Go's source tree, with one change.
+func restForkRows(l *lab) []row {
+	project := l.user.in("rest").session.For(l.T)
+	project.Write(".runeward/tree.toml", fmt.Sprintf("[host]\ncopy_from = %q\n", l.goTree().dir()))
+	project.Must("trust", "tree")
+	door := project.With("RUNEWARD_COPY_FROM_ROOTS=" + project.Home).Serve()
+	source := citadels + "/" + door.Do(http.MethodPost, citadels, `{"profile":"tree"}`).Want(http.StatusCreated).Field("id")
+	door.Do(http.MethodPost, source+"/file/write", `{"path":"note","content":"inherited"}`).Want(http.StatusOK)
+	var fork string
+	ours := &contender{name: "REST", run: func() time.Duration {
+		start := time.Now()
+		fork = citadels + "/" + door.Do(http.MethodPost, source+"/fork", "{}").Want(http.StatusCreated).Field("id")
+		return time.Since(start)
+	}, after: func() {
+		door.Do(http.MethodPost, fork+"/shell/exec", `{"command":["cat","note","VERSION"]}`).Want(http.StatusOK, "inheritedgo1")
+		door.Do(http.MethodDelete, fork, nil).Want(http.StatusOK)
+	}}
+	l.race(10, ours)
+	return []row{soloRow("REST `fork` of a Citadel that holds Go's source tree", ours)}
 }

@@ -17,9 +17,10 @@ func (e *execution) useFile(r *room) (err error) {
 	c := e.call
 	request := guest.FileRequest{Tool: c.Tool, Root: e.citadel.record().Workdir, Path: c.path}
 	var content []byte
-	if c.Tool == api.CallSearch {
+	switch c.Tool {
+	case api.CallSearch:
 		request.Query = c.Text
-	} else if c.Tool == api.CallWrite {
+	case api.CallWrite:
 		if err := e.admitWrite(r); err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ func (e *execution) planView(view hostview.Request) error {
 	if e.call == nil || view.Folder != "" {
 		return e.ask(e.caller, c.account, hostview.CallPlan, view, &e.layout.plan)
 	}
-	user := e.caller.User.Key()
+	user := e.caller.Key()
 	if last := c.planned.Load(); last != nil && c.awake.Load() && time.Since(last.made) < planLife && last.user == user && reflect.DeepEqual(last.request, view) {
 		e.layout.plan = last.plan
 		return nil
