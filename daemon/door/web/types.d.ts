@@ -27,7 +27,7 @@ interface Session { id: string; citadel_id: string; status: string; agent: strin
 interface SessionEvent { seq: number; stream: string; data: string }
 interface Approval {
   id: string; task: string; folder?: string; subject: string; action: string; program?: string; reason?: string;
-  rememberable: boolean; by_other?: boolean;
+  tool?: string; detail?: string; tenant?: string; rememberable: boolean; by_other?: boolean;
 }
 interface Decision { approval: Approval; answer: string }
 interface Connection { timestamp: string; host: string; port?: number; ip: string; allow: boolean; reason: string; program?: string; method?: string; path?: string }

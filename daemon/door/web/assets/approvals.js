@@ -57,7 +57,7 @@ function draw() {
 }
 
 /** @param {Approval} approval */
-const askedBy = ({ task, folder }) => h("a", { href: taskLink(task) }, taskName({ id: task, folder }));
+const askedBy = ({ task, folder }) => h("a", { href: taskLink(task) }, folder && `${taskName({ id: task, folder })} · `, task);
 
 /** @param {Approval} approval */
 function question(approval) {
@@ -71,8 +71,9 @@ function question(approval) {
   }
   return h("div", "card question",
     h("div", "",
-      h("p", "", badge("ask", approval.subject), " ", approval.program && [h("code", "", approval.program), " in "], askedBy(approval)),
-      h("code", "action", approval.action), h("p", "muted", approval.reason),
+      h("p", "", badge("ask", approval.tool || approval.subject), " ", approval.program && [h("code", "", approval.program), " in "], askedBy(approval),
+        approval.tenant && ` of ${approval.tenant}`),
+      h("code", "action", approval.action), h("p", "", approval.detail), h("p", "muted", approval.reason),
       approval.by_other && h("p", "muted", "Only an administrator who is not the task's owner may approve.")),
     h("div", "actions", button("Deny", answer("deny")), approvals));
 }

@@ -1,9 +1,9 @@
 // The review: what a commit would write, the ruling on it, and what can be done about it.
 
-import { drawDiff, drawEffect, narrow } from "./diff.js";
+import { drawDiff, drawEffect } from "./diff.js";
 import { fill, h, painter } from "./dom.js";
 import { Failure, get, post } from "./rest.js";
-import { announce, badge, button, confirmed, count, empty, inBatches, taskLink, tone } from "./widgets.js";
+import { announce, badge, button, confirmed, count, empty, inBatches, narrow, taskLink, tone } from "./widgets.js";
 
 /** @type {Record<string, string>} */
 const verdicts = { allow: "Passes on its own", ask: "Needs approval", deny: "Policy forbids this commit" };
@@ -61,7 +61,7 @@ function drawSummary(view, status) {
 function grounds(ruling) {
   const list = h("ul", "grounds");
   return [list, inBatches(list, ruling.judgements?.filter(({ verdict }) => verdict !== "allow") ?? [], 20, "reason", (judgement) =>
-    h("li", "", badge(judgement.verdict), " ", h("code", "", judgement.subject), " ", judgement.reason, " ", h("span", "muted", judgement.rules?.join(", "))))];
+    h("li", "", badge(judgement.verdict), " ", h("code", "", judgement.subject), " ", judgement.reason, " ", h("span", "muted", !!judgement.rules?.length && `(${judgement.rules.join(", ")})`)))];
 }
 
 /** @param {Repository} git */

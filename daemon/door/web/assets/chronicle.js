@@ -58,7 +58,7 @@ export async function chronicleTab(view) {
 /** @param {LogEvent} event @param {Set<number>} opened */
 function drawEvent(event, opened) {
   const details = h("details", "event",
-    h("summary", "", when(event.time), h("span", "", event.tool), h("code", "", event.action), badge(event.verdict)),
+    h("summary", "", when(event.time), h("span", "", event.tool), h("code", "", event.action, " ", h("span", "muted", event.meta?.title ?? (event.tool !== "shell" && event.args?.join(" ")))), badge(event.verdict)),
     h("dl", "pairs", Object.entries({ seq: event.seq, action: event.action, args: event.args?.join(" "), ...event.meta })
       .map(([name, value]) => !!value && [h("dt", "", name), h("dd", "", value)])));
   details.open = opened.has(event.seq);

@@ -2,11 +2,10 @@
 
 import { append, h } from "./dom.js";
 import { parsePatch, sideBySide } from "./patch.js";
-import { badge, inBatches, tone } from "./widgets.js";
+import { badge, inBatches, narrow, tone } from "./widgets.js";
 
 /** @import {FilePatch, Line} from "./patch.js" */
 
-export const narrow = matchMedia("(max-width: 760px)");
 const openLines = 2000, linesAtOnce = 500, filesAtOnce = 100;
 /** @type {Record<string, string>} */
 const signs = { created: "+", deleted: "−", modified: "~" };

@@ -57,13 +57,19 @@ export const lines = (text) => text.split("\n").map((line, i) => [i > 0 && docum
 /** @param {string} selector */
 export const part = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
-/** Returns a function that draws data into parent only if it is new, which keeps focus and selection.
+/** Returns a function that draws data into parent only if it is new. The focus stays with its control.
  * @param {Element} parent */
 export function painter(parent) {
   let last = "";
   return (/** @type {unknown} */ data, /** @type {() => Child} */ draw) => {
     const next = JSON.stringify([data]);
-    if (next !== last) fill(parent, draw());
+    if (next === last) return;
     last = next;
+    const focused = parent.contains(document.activeElement) && document.activeElement;
+    fill(parent, draw());
+    if (!focused) return;
+    const label = (/** @type {Element} */ control) => [control.ariaLabel, control.getAttribute("href"), control.textContent].join();
+    const twin = [...parent.querySelectorAll(focused.tagName)].find((control) => label(control) === label(focused));
+    if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
   };
 }

@@ -56,11 +56,16 @@ export async function readEvents(response, receive) {
   }
 }
 
-/** Runs work until the signal ends, with a pause after each round.
+/** Runs work until the signal ends or the right is denied, with a pause after each round.
  * @param {AbortSignal} signal @param {number} pause @param {() => Promise<void>} work @param {(error: unknown) => void} failed */
 export async function repeat(signal, pause, work, failed) {
   while (!signal.aborted) {
-    await work().catch((error) => signal.aborted || failed(error));
+    try {
+      await work();
+    } catch (error) {
+      if (!signal.aborted) failed(error);
+      if (error instanceof Failure && error.status === 403) return;
+    }
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }

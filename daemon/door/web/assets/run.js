@@ -15,6 +15,7 @@ export async function runTab(view) {
   /** @type {Session | undefined} */
   let session;
   let seen = 0, following = false;
+  keepAtEnd(transcript);
 
   await view.watch(async () => {
     /** @type {[{sessions: List<Session>}, {steps: List<Step>}]} */
@@ -49,10 +50,22 @@ export async function runTab(view) {
   return h("div", "run", h("section", "card", header, transcript, busy, promptForm(view)), h("section", "card padded", h("h2", "", "Steps"), steps));
 }
 
+/** Scrolls along with new entries, unless the reader has scrolled back.
+ * @param {HTMLElement} transcript */
+function keepAtEnd(transcript) {
+  let atEnd = true, top = 0;
+  const follow = () => void (atEnd && transcript.scrollTo(0, transcript.scrollHeight));
+  transcript.onscroll = () => {
+    atEnd = transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight < 40 || (atEnd && transcript.scrollTop >= top);
+    top = transcript.scrollTop;
+  };
+  new ResizeObserver(follow).observe(transcript);
+  new MutationObserver(follow).observe(transcript, { childList: true, subtree: true });
+}
+
 /** @param {TaskView} view @param {HTMLElement} transcript @param {SessionEvent} event */
 function record(view, transcript, { stream, data }) {
   if (stream === "busy" || (stream === "status" && data === "running")) return;
-  const atEnd = transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight < 40;
   const last = transcript.lastElementChild;
   if (stream === "tool") {
     /** @type {{title: string, failed?: boolean, step?: Step}} */
@@ -66,7 +79,6 @@ function record(view, transcript, { stream, data }) {
     transcript.firstElementChild?.remove();
     transcript.classList.add("shortened");
   }
-  if (atEnd) transcript.scrollTop = transcript.scrollHeight;
 }
 
 /** @param {TaskView} view @param {Step[]} steps */

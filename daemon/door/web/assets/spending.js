@@ -1,7 +1,6 @@
-import { narrow } from "./diff.js";
 import { h, painter, svg } from "./dom.js";
 import { get } from "./rest.js";
-import { count, empty } from "./widgets.js";
+import { count, empty, narrow } from "./widgets.js";
 
 /** @param {number} amount */
 const dollars = (amount) => amount.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: amount < 0.1 ? 4 : 2 });
@@ -13,17 +12,19 @@ export async function spendingTab(view) {
   const content = h("div", "stack");
   const paint = painter(content);
   const figure = (/** @type {string} */ label, /** @type {Child} */ value) => h("div", "card padded", h("dt", "muted", label), h("dd", "", value));
-  narrow.addEventListener("change", view.refresh, { signal: view.signal });
+  let draw = () => {};
+  narrow.addEventListener("change", () => draw(), { signal: view.signal });
   await view.watch(async () => {
     /** @type {Spending} */
     const { spent, budget, series } = await get(`${view.route}/spending`, view.signal);
     const left = [budget?.cost_left != null && dollars(budget.cost_left), budget?.tokens_left != null && `${compact(budget.tokens_left)} tokens`].filter(Boolean);
-    paint([spent, budget, series, narrow.matches], () => [
+    draw = () => paint([spent, budget, series, narrow.matches], () => [
       h("dl", "figures", figure("Cost", dollars(spent.cost)), figure("Tokens", compact(spent.tokens)), figure("Runs", spent.runs), figure("Budget left", left.join(", ") || "No limit")),
       spent.unpriced_tokens > 0 && h("p", "muted", `The cost leaves out ${count(spent.unpriced_tokens, "token")} of models with no known price.`),
       !series?.length ? empty("Nothing spent", "Requests to models are counted here as they happen.")
         : h("div", "charts", chart("Cost so far", series, "cost_usd", dollars), chart("Tokens so far", series, "tokens", compact)),
     ]);
+    draw();
   });
   return content;
 }

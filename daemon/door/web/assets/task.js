@@ -46,7 +46,7 @@ function follow(id, signal, trouble) {
   const failed = (/** @type {unknown} */ error) => fill(trouble, problem(error));
   repeat(signal, 2000, async () => readEvents(await send(`${route}/log/stream?tail=1`, { signal }), refresh), failed);
   repeat(signal, 600, async () => {
-    if (due === 0 || document.hidden) return;
+    if (document.hidden || due === 0) return;
     due--;
     await Promise.all(loads.map((load) => load()));
     fill(trouble);

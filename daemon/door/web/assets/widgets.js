@@ -1,6 +1,8 @@
 import { append, fill, h, lines, part } from "./dom.js";
 import { Failure } from "./rest.js";
 
+export const narrow = matchMedia("(max-width: 760px)");
+
 /** @type {Record<string, string>} */
 const tones = {
   allow: "good", approved: "good", completed: "good", created: "good", verified: "good",
