@@ -221,7 +221,10 @@ func TestTenantInAnImage(t *testing.T) {
 		var archive bytes.Buffer
 		tenant.connect(func() { harness.Check(t, tenant.client.StreamWorkspace(t.Context(), task, &archive)) })
 		wantEqual(t, "the file in the archive", strings.Contains(archive.String(), "dir/file"), true)
-		s.Must("gc")
+		mustSpeak(tenant, (*client.Client).Remove, forked)
+		s.Must("restore", "--list").WantStdout(forked.Name)
+		s.Must("gc", "--discards", "--yes")
+		wantRefused(tenant, api.KindNotFound, (*client.Client).Restore, forked)
 		wantEqual(t, "the root", tenant.shell(task, "cat /tool"), "installed")
 	})
 }

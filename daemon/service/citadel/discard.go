@@ -146,12 +146,12 @@ func (s *Service) discards(c *citadel) (all []api.Discard) {
 
 // Discards lists what restore can bring back, newest first.
 func (s *Service) Discards(caller Caller, _ struct{}) ([]api.Discard, error) {
-	a, err := s.account(caller.UID)
-	if err != nil {
-		return nil, err
+	var tasks []*citadel
+	for _, a := range s.reachable(caller) {
+		tasks = append(tasks, a.list()...)
 	}
 	all := []api.Discard{}
-	for _, c := range a.list() {
+	for _, c := range tasks {
 		all = append(all, s.discards(c)...)
 	}
 	slices.SortFunc(all, func(x, y api.Discard) int { return y.Time.Compare(x.Time) })

@@ -1,6 +1,7 @@
 package citadel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -64,7 +65,12 @@ func (s *Service) GC(caller Caller, request api.GCRequest) (api.GCResult, error)
 	if !request.Discards {
 		cutoff = cutoff.Add(-s.config.Load().Retention)
 	}
-	result, err := s.collect(a, cutoff, time.Now())
+	var result api.GCResult
+	for _, member := range s.household(a.uid) { // its tenants use up its allowance, and have no gc
+		collected, failure := s.collect(member, cutoff, time.Now())
+		result.Discards, result.Layers = result.Discards+collected.Discards, result.Layers+collected.Layers
+		result.Warnings, err = append(result.Warnings, collected.Warnings...), cmp.Or(err, failure)
+	}
 	if err == nil && len(a.damaged) == 0 && len(request.Env) > 0 {
 		var kept error
 		if result.Packages, kept = s.prunePackages(caller, a, request.Env); kept != nil {
