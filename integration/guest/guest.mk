@@ -7,7 +7,7 @@ GUEST_SUITES  ?= $(shell go list -test -f '{{range .Deps}}{{if eq . "$(MODULE)/i
 
 .PHONY: test-guest test-guest-short guest-disks guest-payload
 
-test-guest: guest-disks
+test-guest: xterm guest-disks
 	$(GUEST_TEST) -timeout 3h $(ARGS)
 
 test-guest-short:
