@@ -5,7 +5,7 @@ GUEST_TEST     = go test -count=1 -v -tags guest ./integration/guest -image '$(C
 # The packages whose tests touch the kernel are those that ask to be cut off from the machine.
 GUEST_SUITES  ?= $(shell go list -test -f '{{range .Deps}}{{if eq . "$(MODULE)/internal/kerneltest"}}{{$$.ImportPath}}{{end}}{{end}}' ./... | sed -n 's|^$(MODULE)/\(.*\)\.test$$|\1|p')
 
-.PHONY: test-guest test-guest-short guest-disks guest-payload
+.PHONY: test-guest test-guest-short guest-disks guest-image guest-payload
 
 test-guest: xterm guest-disks
 	$(GUEST_TEST) -timeout 3h $(ARGS)
@@ -20,7 +20,10 @@ guest-disks:
 	@mkdir -p $(GUEST)
 	$(MAKE) -j 2 $(GUEST_IMAGE) guest-payload
 
+guest-image: $(GUEST_IMAGE)
+
 $(GUEST_IMAGE):
+	@mkdir -p $(GUEST)
 	rm -rf $(GUEST)/image-*
 	$(AS_ROOT) unshare --mount integration/guest/build-image $@
 
