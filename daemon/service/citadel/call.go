@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/runeward/runeward/client/api"
@@ -31,12 +32,16 @@ type call struct {
 	leadsTo        string // where path leads, if through a link; nothing was done then
 }
 
+// ballast spaces out collections once calls come: the live heap is so small that there would be one every few dozen.
+var ballast = sync.OnceValue(func() []byte { return make([]byte, 16<<20) })
+
 // Call judges, records and performs one call. A refusal is in the result.
 func (s *Service) Call(caller Caller, request api.CallRequest) (api.CallResult, error) {
 	caller, c, err := s.reach(caller, request.Task)
 	if err != nil {
 		return api.CallResult{}, err
 	}
+	ballast()
 	first := &call{CallRequest: request}
 	if err := first.locate(c.record().Workdir); err != nil {
 		return api.CallResult{}, err
