@@ -41,6 +41,22 @@ func TestServeIsNeverOpen(t *testing.T) {
 	member.Run("serve", "--socket", member.Path("none"), "--port", "0").WantCode(1).WantStderr("no daemon")
 }
 
+func TestDashboardKeepsItsLinkOffCommandLines(t *testing.T) {
+	t.Parallel()
+	member := harness.Start(t, harness.Options{}).As(harness.Member)
+	member.Write("xdg-open", "#!/bin/sh\n{ echo \"$1\"; stat -c %a \"$1\"; cat \"$1\"; } >draft; mv draft opened\n")
+	member.Outside("chmod +x xdg-open")
+	door := member.With("PATH="+member.Home+":/usr/bin:/bin", "XDG_RUNTIME_DIR="+member.Home).OpenDoor("dashboard")
+	door.As(harness.SharedToken).Do("GET", "/v1/tasks", nil).Want(401)
+	harness.Await(t, "the browser to start", func() bool { return member.Exists("opened") })
+	page, rest, _ := strings.Cut(member.Read("opened"), "\n")
+	harness.Check(t, door.Job.Process.Signal(syscall.SIGTERM))
+	door.Job.Wait().WantCode(0)
+	if !strings.HasPrefix(rest, "600\n") || !strings.Contains(rest, door.Base+"/#") || member.Exists(page) {
+		t.Errorf("the page %s was not private and passing: %s", page, rest)
+	}
+}
+
 func TestServeBeyondLoopback(t *testing.T) {
 	t.Parallel()
 	member := harness.Start(t, harness.Options{}).As(harness.Member)
@@ -120,6 +136,10 @@ func TestHTTPOnTheDaemonsSocket(t *testing.T) {
 	if len(workers) != 3 {
 		t.Errorf("want a worker for each of three users: %v", workers)
 	}
+	stream := member.Spawn(member.Command("sh", "-c", curl+"conclave/stream -v"))
+	defer stream.Wait()
+	defer d.Stop() // an open stream does not keep it
+	stream.AwaitOutput("text/event-stream")
 	member.Inside("command -v curl; ! " + curl + "whoami").WantNo("authenticated")
 }
 

@@ -147,11 +147,14 @@ func kindOf(into any) string {
 // checkPrincipal above all refuses an empty tenant, which would stand for the door's own Unix user.
 func checkPrincipal(p control.Principal) error {
 	for _, name := range []string{p.Name, p.Tenant} {
-		if strings.TrimSpace(name) == "" {
-			return errors.New("a name or tenant is missing or blank")
-		} else if len(name) > maxName || strings.ContainsFunc(name, unicode.IsControl) {
+		switch {
+		case name == "":
+			return errors.New("a name or tenant is missing or empty")
+		case len(name) > maxName || strings.ContainsFunc(name, unicode.IsControl):
 			return fmt.Errorf("%.40q has control characters, or more than %d bytes", name, maxName)
-		} else if strings.HasPrefix(name, "uid:") {
+		case name != strings.TrimSpace(name):
+			return fmt.Errorf("%.40q has a space at one end", name)
+		case strings.HasPrefix(name, "uid:"):
 			return fmt.Errorf("%.40q starts as the names of Unix users do", name)
 		}
 	}

@@ -39,6 +39,7 @@ func TestFaultsAreLocated(t *testing.T) {
 	for entry, want := range map[string]string{
 		`{"name":"b","token":"hush"}`:                       `:2:1: "b" has the same token as "a"`,
 		`{"name":"a","token":"t"}`:                          `:2:1: the name "a" is used twice`,
+		`{"name":"b","token":"t","tenant":"a "}`:            `:2:1: "a " has a space at one end`,
 		`{"name":"b"}`:                                      `:2:1: the token is missing`,
 		`{"token":"t"}`:                                     `:2:1: a name or tenant is missing`,
 		`{"name":"uid:0","token":"t"}`:                      `:2:1: "uid:0" starts as`,
