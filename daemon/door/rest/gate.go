@@ -105,12 +105,10 @@ func (d *door) admit(r *request, route *Route, channel api.Channel) error {
 	if err := route.Access.check(principal); err != nil {
 		return err
 	}
-	select {
-	case d.inFlight[route.lane] <- struct{}{}:
-		defer func() { <-d.inFlight[route.lane] }()
-	default:
-		return api.Errorf(control.KindShed, "the server has too many requests in flight").WithFix("try again shortly")
+	if err := d.inFlight[route.lane].enter(principal.Tenant); err != nil {
+		return err
 	}
+	defer d.inFlight[route.lane].leave(principal.Tenant)
 	r.caller = d.Plane.For(principal, channel, r.id)
 	return route.serve(r)
 }

@@ -47,7 +47,7 @@ type door struct {
 	mux                  *http.ServeMux
 	methods              []string
 	addresses, principal *buckets
-	inFlight             [lanes]chan struct{}
+	inFlight             [lanes]*inFlight
 	tickets              *tickets
 	document             func() ([]byte, error)
 }
@@ -62,7 +62,7 @@ func New(options Options) http.Handler {
 	}
 	d.Channel = cmp.Or(d.Channel, api.ChannelREST)
 	for i := range d.inFlight {
-		d.inFlight[i] = make(chan struct{}, cmp.Or(options.MaxInFlight, DefaultMaxInFlight))
+		d.inFlight[i] = &inFlight{free: cmp.Or(options.MaxInFlight, DefaultMaxInFlight), shared: d.Plane.RBAC, held: map[string]int{}}
 	}
 	for _, route := range Routes() {
 		if !d.OnlyMCP || route.Access == Anyone {
