@@ -170,9 +170,8 @@ func TestTenantReach(t *testing.T) {
 		admin.shell(task, "echo shared >note")
 		s.Must("exec", task.Name, "--", "cat", "note").WantStdout("shared")
 		theirs := foreign.launch(plainCharter)
-		if _, err := speak(admin, (*client.Client).Stop, theirs); (err == nil) != (s.User.UID == 0) {
-			t.Errorf("an admin stops another patron's tenant: %v", err)
-		}
+		wantRefused(admin, api.KindNotFound, (*client.Client).Stop, theirs)
+		wantRefused(admin, api.KindNotFound, (*client.Client).Citadel, api.SandboxRequest{Task: theirs, Env: s.Env})
 		record := mustSpeak(auditor, recordText, api.RecordRequest{All: true})
 		for text, want := range map[string]bool{task.Name: true, `"nightly"`: true, `"default"`: true, `"rest"`: true, "first-request": true, own.Name: false, theirs.Name: false} {
 			wantEqual(t, text+" in the auditor's record", strings.Contains(record, text), want)

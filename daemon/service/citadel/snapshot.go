@@ -81,7 +81,7 @@ func (s *Service) Snapshots(caller Caller, _ struct{}) ([]api.Snapshot, error) {
 func (s *Service) reachSnapshot(caller Caller, id string) (Caller, *account, store.Snapshot, error) {
 	for _, a := range s.reachable(caller) {
 		if snapshot, found := store.Snapshots.Get(s.Store, a.uid, id); found {
-			return caller.visiting(a, snapshot.Of.User), a, snapshot, nil
+			return caller.visiting(a), a, snapshot, nil
 		}
 	}
 	return caller, nil, store.Snapshot{}, api.Errorf(api.KindNotFound, "no snapshot %.40q", id).WithFix("`runeward citadel snapshots` lists yours")

@@ -108,7 +108,8 @@ func (c Caller) via() string {
 	return fmt.Sprintf("uid:%d", c.asker().Unix().UID)
 }
 
-// reaches reports whether the caller may act in an account. No token reaches a Unix user's own.
+// reaches reports whether the caller may act in an account. No token reaches a Unix user's own, and nobody
+// another patron's tenant: its Charters and workers would be handed the caller's environment.
 func (c Caller) reaches(a *account) bool {
 	switch who := c.asker(); {
 	case a.uid == who.UID:
@@ -118,7 +119,7 @@ func (c Caller) reaches(a *account) bool {
 	case !who.IsTenant():
 		return a.patron() == who.UID
 	default:
-		return c.Acting.Admin && (a.patron() == who.Patron || who.Unix().IsAdmin())
+		return c.Acting.Admin && a.patron() == who.Patron
 	}
 }
 
@@ -157,18 +158,14 @@ func (s *Service) Toward(caller Caller, ref api.TaskRef) Caller {
 	if c == nil || !caller.reaches(c.account) {
 		return caller
 	}
-	return caller.visiting(c.account, c.record().User)
+	return caller.visiting(c.account)
 }
 
-// visiting is the caller in an account that it reaches; the actor stays. The
-// owner as it was recorded gives the groups of a patron who is not the caller's own.
-func (c Caller) visiting(a *account, recorded identity.User) Caller {
+// visiting is the caller in an account that it reaches; the actor stays.
+func (c Caller) visiting(a *account) Caller {
 	who := c.asker()
-	c.User, c.visitor = recorded, &who
-	if a.uid == who.UID {
-		c.User, c.visitor = who, nil
-	} else if a.patron() == who.Unix().UID {
-		c.User = who.Unix().AsTenant(a.tenant(), a.uid)
+	if c.User, c.visitor = who, nil; a.uid != who.UID {
+		c.User, c.visitor = who.Unix().AsTenant(a.tenant(), a.uid), &who
 	}
 	return c
 }
