@@ -5,8 +5,10 @@ import (
 	"context"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/internal/lexical"
 )
 
 // NewTask asks for a private copy of a host folder.
@@ -27,7 +29,9 @@ func (c *Caller) NewTask(ctx context.Context, wanted NewTask) (api.NewResult, er
 		return api.NewResult{}, api.Errorf(api.KindRequest, "the folder %.200q is no absolute path", wanted.Folder).WithFix("give its whole path")
 	}
 	folder, err := filepath.EvalSymlinks(wanted.Folder)
-	if err != nil {
+	if c.Tenant != "" && (err != nil || !slices.ContainsFunc(c.Plane.Roots, func(root string) bool { return lexical.Within(folder, root) })) {
+		folder = filepath.Clean(wanted.Folder) // the daemon's refusal tells neither what exists nor where a link leads
+	} else if err != nil {
 		return api.NewResult{}, api.Errorf(api.KindRequest, "cannot use %.200q as a folder", wanted.Folder).
 			WithFix("name a directory that exists, and that the server's user can read")
 	}
