@@ -140,6 +140,8 @@ func TestNamingAFolderAndApprovingACommitAreRights(t *testing.T) {
 
 	worker.Do("POST", "/v1/tasks", map[string]any{"folder": s.Dir}).Want(403, "authz_denied")
 	operator.Do("POST", "/v1/tasks", map[string]any{"folder": s.In("../other").Dir}).Want(403)
+	operator.Do("POST", "/v1/tasks", map[string]any{"folder": s.Dir + "-missing"}).Want(403)
+	operator.Do("POST", "/v1/tasks", map[string]any{"folder": s.Path("missing")}).Want(400)
 	task, citadel := restTask(operator, s.Dir)
 	restScript(worker, citadel, "echo {} > package.json")
 	held := worker.Do("POST", task+"/commit", nil).Want(202)
@@ -148,4 +150,20 @@ func TestNamingAFolderAndApprovingACommitAreRights(t *testing.T) {
 	operator.Do("POST", "/v1/conclave/"+held.Field("approval_id")+"/approve", nil).Want(200)
 	worker.Do("POST", task+"/commit", nil).Want(200)
 	wantEqual(t, "the committed file", s.Read("package.json"), "{}\n")
+}
+
+func TestTheSharedTokenIsNobodyElseUnderAnotherName(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, harness.Options{}).As(harness.Root).In("project")
+	s.Write("file", "old\n")
+	s.Write(s.Home+"/.config/runeward/reviewed.toml", "[approval]\nby = 'other'\n")
+	door := s.With("RUNEWARD_COPY_FROM_ROOTS=" + s.Dir).Serve()
+	var made api.NewResult
+	door.Do("POST", "/v1/tasks", map[string]any{"folder": s.Dir, "profile": "reviewed"}).Want(201).Decode(&made)
+	restScript(door, "/v1/citadels/"+made.Task.ID, "echo {} > package.json")
+	question := door.Do("POST", "/v1/tasks/"+made.Task.ID+"/commit", nil).Want(202).Field("approval_id")
+	for _, query := range []string{"", "?actor=reviewer"} {
+		door.Do("POST", "/v1/conclave/"+question+"/approve"+query, nil).Want(403, "somebody else")
+	}
+	s.Must("approve", question)
 }

@@ -21,6 +21,8 @@ type Acting struct {
 	Channel   Channel
 	RequestID string
 	Name      string // the actor in the Chronicle; empty is the Unix user
+	// Holder tells a token's holder from others, where it can choose its Name. Empty is the Name.
+	Holder string
 
 	// Tenant owns what the request makes, apart from the Unix user's own tasks,
 	// secrets, rules and home. Empty is the Unix user, to whom the rest does not apply.

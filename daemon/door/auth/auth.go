@@ -60,7 +60,7 @@ func Principals() (Any, error) {
 
 // Shared admits the holders of one token, as an administrator of the tenant "default".
 func Shared(token string) control.Authenticator {
-	return tokens{{sha256.Sum256([]byte(token)), control.Principal{Name: "admin", Tenant: "default", Admin: true, Auditor: true, CanApprove: true}}}
+	return tokens{{sha256.Sum256([]byte(token)), control.Principal{Name: "admin", Holder: "admin", Tenant: "default", Admin: true, Auditor: true, CanApprove: true}}}
 }
 
 type knownToken struct {

@@ -84,7 +84,7 @@ func (i *Issuer) Authenticate(ctx context.Context, token string) (control.Princi
 		return control.Principal{}, errors.New("the token is not valid yet")
 	}
 	principal := control.Principal{
-		Name: c.Name(), Tenant: cmp.Or(c.Tenant, verified.Subject),
+		Name: c.Name(), Holder: verified.Subject, Tenant: cmp.Or(c.Tenant, verified.Subject),
 		Admin: c.Admin, Auditor: c.Auditor, CanApprove: c.CanApprove, Profiles: c.Profiles, ApprovalProfiles: c.ApprovalProfiles,
 	}
 	if err := checkPrincipal(principal); err != nil {

@@ -31,12 +31,12 @@ func TestClaimsMakeThePrincipal(t *testing.T) {
 		claims with
 		want   control.Principal
 	}{
-		{nil, control.Principal{Name: "subject-1", Tenant: "subject-1"}},
-		{with{"email": "ci@runeward.test", "runeward_admin": true}, control.Principal{Name: "ci@runeward.test", Tenant: "subject-1", Admin: true}},
+		{nil, control.Principal{Name: "subject-1", Holder: "subject-1", Tenant: "subject-1"}},
+		{with{"email": "ci@runeward.test", "runeward_admin": true}, control.Principal{Name: "ci@runeward.test", Holder: "subject-1", Tenant: "subject-1", Admin: true}},
 		{with{
 			"preferred_username": "ci", "email": "ci@runeward.test", "runeward_tenant": "billing", "runeward_profiles": []string{"b-*"},
 			"runeward_can_approve": true, "runeward_approval_profiles": []string{"b-1"}, "runeward_auditor": true,
-		}, control.Principal{Name: "ci", Tenant: "billing", Profiles: []string{"b-*"}, CanApprove: true, ApprovalProfiles: []string{"b-1"}, Auditor: true}},
+		}, control.Principal{Name: "ci", Holder: "subject-1", Tenant: "billing", Profiles: []string{"b-*"}, CanApprove: true, ApprovalProfiles: []string{"b-1"}, Auditor: true}},
 	} {
 		got, err := issuer.Authenticate(t.Context(), mock.Token(c.claims))
 		if diff := cmp.Diff(c.want, got); err != nil || diff != "" {

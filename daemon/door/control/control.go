@@ -28,6 +28,8 @@ type Plane struct {
 // Principal is who a credential stands for.
 type Principal struct {
 	Name string
+	// Holder is as in [api.Acting].
+	Holder string
 	// Tenant is empty for the door's own Unix user, who has every right below.
 	Tenant                     string
 	Admin, Auditor, CanApprove bool
@@ -58,7 +60,7 @@ type Caller struct {
 func (p *Plane) For(principal Principal, channel api.Channel, requestID string) *Caller {
 	daemon := p.Daemon
 	daemon.Acting = &api.Acting{
-		Channel: channel, RequestID: requestID, Name: principal.Name, Tenant: principal.Tenant,
+		Channel: channel, RequestID: requestID, Name: principal.Name, Holder: principal.Holder, Tenant: principal.Tenant,
 		Admin: principal.Admin, Auditor: principal.Auditor,
 		Approves: principal.CanApprove || principal.Admin, ApprovalCharters: principal.ApprovalProfiles, Roots: p.Roots,
 	}

@@ -33,7 +33,7 @@ func checkActing(acting api.Acting) error {
 		return api.Errorf(api.KindRequest, "there is no channel %.40q", acting.Channel)
 	case !isRequestID(acting.RequestID):
 		return api.Errorf(api.KindRequest, "a request id has at most 128 letters, digits and characters of ._:-")
-	case badName(acting.Name) || badName(acting.Tenant) || slices.ContainsFunc(acting.ApprovalCharters, badName):
+	case badName(acting.Name) || badName(acting.Holder) || badName(acting.Tenant) || slices.ContainsFunc(acting.ApprovalCharters, badName):
 		return api.Errorf(api.KindRequest, "the name of a principal, tenant or Charter is text of at most %d bytes, with no control characters", maxName)
 	case strings.HasPrefix(acting.Name, "uid:") || strings.HasPrefix(acting.Tenant, "uid:"):
 		return api.Errorf(api.KindRequest, "names that start with uid: stand for Unix users").WithFix("give the principal and its tenant other names")

@@ -1,6 +1,7 @@
 package citadel
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -23,7 +24,7 @@ func (c Caller) principal() string {
 	if !who.IsTenant() {
 		return fmt.Sprintf("uid:%d", who.UID)
 	}
-	return fmt.Sprintf("uid:%d/%s", who.Patron, c.actor())
+	return fmt.Sprintf("uid:%d/%s", who.Patron, cmp.Or(c.Acting.Holder, c.actor()))
 }
 
 func (p *principals) add(caller Caller) {
@@ -67,7 +68,7 @@ func (s *Service) seesQuestion(caller Caller, question api.Approval) bool {
 	case !who.IsTenant():
 		return caller.reaches(a)
 	case caller.Acting.Approves:
-		return caller.decidesUnder(question.Charter) && (caller.reaches(a) || a.tenant() != "" && a.patron() == who.Patron)
+		return caller.decidesUnder(question.Charter) && a.tenant() != "" && a.patron() == who.Patron
 	}
 	return caller.audits(a)
 }
