@@ -3,6 +3,7 @@ package citadel
 import (
 	"bytes"
 	"io"
+	"regexp"
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/service/session"
@@ -10,6 +11,10 @@ import (
 
 // longestLine is how much output is held back for its line's end, so that no secret is cut in two.
 const longestLine = 256 << 10
+
+const longestKey = 16 << 10
+
+var openKey = regexp.MustCompile(`-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----\r?\n(?:(?:[A-Za-z0-9+/=]*|[A-Za-z-]+: .*)\r?\n)*$`)
 
 // commandTurn is one command of a session.
 type commandTurn struct {
@@ -73,11 +78,20 @@ type transcriber struct {
 func (w *transcriber) Write(data []byte) (int, error) {
 	w.held = append(w.held, data...)
 	if end := bytes.LastIndexByte(data, '\n'); end >= 0 {
-		w.store(len(w.held) - len(data) + end + 1)
+		w.store(beforeOpenKey(w.held[:len(w.held)-len(data)+end+1]))
 	} else if len(w.held) >= longestLine {
 		w.store(len(w.held))
 	}
 	return len(data), nil
+}
+
+// beforeOpenKey is the length of lines, less a private key whose end is still to come: only its first line gives it away.
+func beforeOpenKey(lines []byte) int {
+	from := max(len(lines)-longestKey, 0)
+	if found := openKey.FindIndex(lines[from:]); found != nil {
+		return bytes.LastIndexByte(lines[:from+found[0]], '\n') + 1
+	}
+	return len(lines)
 }
 
 func (w *transcriber) store(size int) {
