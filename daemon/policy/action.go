@@ -46,9 +46,9 @@ func (p *Policy) JudgeHostCommand(of *charter.Charter) Decision {
 	return named.JudgeCommand(of.Host.Command)
 }
 
-// JudgeFork judges copying the workspace into another Citadel.
-func (p *Policy) JudgeFork() Decision {
-	return p.Judge(Action{Tool: toolCitadel, Text: "fork"})
+// JudgeFork judges copying the workspace into a Citadel of the Charter named target.
+func (p *Policy) JudgeFork(target string) Decision {
+	return p.Judge(Action{Tool: toolCitadel, Text: "fork", Argv: []string{target}})
 }
 
 // JudgeTerminal judges opening an interactive shell.

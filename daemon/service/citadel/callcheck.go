@@ -35,6 +35,8 @@ func (c *call) locate(workspace string) error {
 	switch {
 	case strings.ContainsRune(named, 0):
 		return api.Errorf(api.KindRequest, "the path holds a NUL byte")
+	case c.Tool == api.CallWrite && strings.HasSuffix(named, "/"):
+		return api.Errorf(api.KindRequest, "the path %.200q names a directory", named).WithFix("name a file; its parents are made for it")
 	case filepath.IsLocal(c.path):
 	case c.isOfFiles():
 		return api.Errorf(api.KindRequest, "the path %.200q lies outside the workspace", named).WithFix("name one inside %s", workspace)

@@ -103,10 +103,11 @@ func (p parent) admitFork(request api.ForkCitadelRequest) (descent, error) {
 	if request.NanoCPUs < 0 || request.MemoryBytes < 0 {
 		return descent{}, api.Errorf(api.KindRequest, "nano_cpus and memory_bytes cannot be negative")
 	}
-	if decision := p.rules.JudgeFork(); decision.Verdict != policy.Allow {
+	target := cmp.Or(request.Charter, p.record().Charter)
+	if decision := p.rules.JudgeFork(charterName(target)); decision.Verdict != policy.Allow {
 		return descent{}, p.refuse(decision.Rule, refusal(decision).WithFix("a [[policy]] rule must allow tool citadel, action fork"))
 	}
-	from, found, err := p.descend(cmp.Or(request.Charter, p.record().Charter), nil) // the folder's Charters stay with a fork
+	from, found, err := p.descend(target, nil) // the folder's Charters stay with a fork
 	if err != nil {
 		return from, err
 	}

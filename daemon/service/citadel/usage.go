@@ -1,12 +1,14 @@
 package citadel
 
 import (
+	"cmp"
 	"math"
 	"os"
 	"slices"
 	"strconv"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/daemon/charter"
 	"github.com/runeward/runeward/daemon/policy"
 	"github.com/runeward/runeward/daemon/service/budget"
 )
@@ -44,6 +46,21 @@ func (c *citadel) usage() api.Usage {
 	return api.Usage{Tokens: spent.Tokens, CostUSD: spent.Cost}
 }
 
+// withinInheritance lowers a Charter's budgets to a fork's own, which is what its source had left of them.
+func (c *citadel) withinInheritance(most charter.Rationing) charter.Rationing {
+	left := c.spending(nil).Budget
+	if left == nil {
+		return most
+	}
+	for _, own := range left.Budgets {
+		if own.Scope == api.BudgetOfTask {
+			most.MaxTokens = min(most.MaxTokens, cmp.Or(own.Tokens, most.MaxTokens))
+			most.MaxCostUSD = min(most.MaxCostUSD, cmp.Or(own.Cost, most.MaxCostUSD))
+		}
+	}
+	return most
+}
+
 // overUsage names the Charter's budget that keeps a call from running, if one does.
 func (e *execution) overUsage() (rule string, why *api.Error) {
 	if e.call == nil || os.Getenv(ignoreUsageVariable) == "1" {
@@ -54,6 +71,9 @@ func (e *execution) overUsage() (rule string, why *api.Error) {
 		rules = policy.New(slices.DeleteFunc(slices.Clone(rules.Layers()), func(layer policy.Layer) bool { return !layer.Ceiling })...)
 	}
 	for _, most := range rules.Rationings() {
+		if e.citadel.record().Origin.Forked {
+			most = e.citadel.withinInheritance(most)
+		}
 		switch used := e.citadel.usage(); {
 		case most.MaxTokens > 0 && used.Tokens >= most.MaxTokens:
 			return ruleTokens, api.Errorf(api.KindBudget, "token budget exhausted: %d of %d used", used.Tokens, most.MaxTokens).WithFix(rationFix, ruleTokens)
