@@ -55,7 +55,7 @@ func TestRESTRefusalsAndContent(t *testing.T) {
 	id, reply := holdCall(t, door, c, "named")
 	door.With("X-Runeward-Actor", "on-call").Do("POST", "/v1/conclave/"+id+"/approve", nil).Want(200)
 	(<-reply).Want(200, "gated named")
-	door.Do("GET", c+"/chronicle", nil).Want(200, `"approver":"on-call"`)
+	door.Do("GET", c+"/chronicle", nil).Want(200, `"approver":"on-call"`, `"decision":"`, `"isolation_runtime":"libcontainer"`)
 	id, reply = holdCall(t, door, c, "unanswered")
 	(<-reply).Want(202, `"verdict":"require-approval"`, `"pending":true`, `"approval_id":"`+id)
 	door.Do("POST", "/v1/conclave/"+id+"/approve", nil).Want(200) // a question outlives its request

@@ -18,7 +18,7 @@ var (
 	toolsWithFixedActions = []string{"sandbox", "workspace", "approval", "session", "chronicle"}
 	linkKeys              = []string{
 		"actor", "request_id", "policy_sha256", "policy_layers", "phase", "count", "session", "turn", "steps", "step", "step_id", "pid", "parent",
-		"approval_id", "approver", "checkpoint", "changes", "digest", "approved", "reviewed", "fork_of", "rule", "outcome",
+		"approval_id", "approver", "decision", "checkpoint", "changes", "digest", "approved", "reviewed", "fork_of", "rule", "outcome",
 	}
 )
 

@@ -127,6 +127,9 @@ func event(question Question, action string, by Ruling) chronicle.Entry {
 	case string(api.Approved):
 		entry.Verdict = string(charter.Allow)
 	}
+	if action == string(api.Approved) || action == string(api.Denied) {
+		entry.Meta["decision"] = action
+	}
 	if question.Subject == api.SubjectCommit {
 		entry.Meta["reviewed"] = question.Binding
 	}

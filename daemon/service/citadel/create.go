@@ -167,6 +167,8 @@ func (c *citadel) creation(caller Caller, folder string, meta ...string) chronic
 	if from := c.record().Image; from != nil {
 		meta = append(meta, "image", from.Reference, "image_digest", from.Digest)
 	}
+	evidence := backendEvidence()
+	meta = append(meta, "isolation_runtime", evidence.Runtime, "isolation_guest_kernel", evidence.GuestKernel, "isolation_host_kernel", evidence.HostKernel)
 	return c.event(caller, "sandbox", "create", append(meta, "isolation", string(deliveredTier), "folder", folder)...)
 }
 
