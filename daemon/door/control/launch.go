@@ -57,6 +57,9 @@ func (c *Caller) Launch(ctx context.Context, wanted Launch) (api.Citadel, error)
 		return api.Citadel{}, api.Errorf(api.KindPermission, "only an administrator may give copy_from").WithFix("name the folder in the Charter")
 	}
 	file, err := c.Charter(wanted.Profile)
+	if api.IsKind(err, api.KindNotFound) {
+		api.AsError(err).Kind = api.KindRequest // what is not found is in the body, not the path
+	}
 	if err != nil {
 		return api.Citadel{}, err
 	}

@@ -192,6 +192,8 @@ func (s *Service) find(caller Caller, ref api.TaskRef) (*citadel, error) {
 		ambiguous := api.Errorf(api.KindAmbiguous, "%d tasks fit", len(found)).WithFix("name one by its id")
 		ambiguous.Choices = describeAll(found)
 		return nil, ambiguous
+	case ref == api.TaskRef{}:
+		return nil, api.Errorf(api.KindRequest, "no task was named").WithFix("give its id")
 	case ref.Name == "":
 		return nil, api.Errorf(api.KindNotFound, "no task on %s", ref.Cwd).
 			WithFix("make one with `runeward new`, or name one from `runeward tasks`")
