@@ -2,15 +2,18 @@ package tree
 
 import "golang.org/x/sys/unix"
 
-// maxPointDepth bounds the search through directories that a command may have nested.
-const maxPointDepth = 16
+// These bound the search through what a command has made, such as an ignored node_modules.
+const (
+	maxPointDepth    = 16
+	maxPointDirBytes = 4096
+)
 
 // IsMountPoint reports whether n only holds the place of a Charter's file: it is
 // a socket with no permissions, or a directory with nothing else in it.
 func (n *Node) IsMountPoint() bool { return n.isMountPoint(0) }
 
 func (n *Node) isMountPoint(depth int) bool {
-	if !n.IsDir() || !n.InUpper() || depth == maxPointDepth {
+	if !n.IsDir() || !n.InUpper() || depth == maxPointDepth || n.Stat.Size > maxPointDirBytes {
 		return n != nil && n.Stat.Mode == unix.S_IFSOCK
 	}
 	names, _ := n.Names() // whoever looks inside reports the error
