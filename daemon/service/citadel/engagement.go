@@ -3,6 +3,7 @@ package citadel
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -148,6 +149,9 @@ func (g *engagement) report(result *api.ExecResult, status *files.StatusRequest)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	result.Agent = &api.AgentReport{Agent: g.launch.Name, Steps: g.steps, Spending: e.citadel.spending(e.terms.policy), Took: time.Since(g.began)}
+	// An adapter may exit a moment before the agent's own program, which is no work left running.
+	own, _, _ := strings.Cut(g.launch.Name, "-")
+	result.Leftovers = slices.DeleteFunc(result.Leftovers, func(program string) bool { return program == own })
 	if result.Halted == nil {
 		result.Halted = g.failure.Load()
 	}
