@@ -14,9 +14,7 @@
 package workspace
 
 import (
-	"crypto/rand"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,6 +25,7 @@ import (
 
 	"github.com/runeward/runeward/daemon/identity"
 	"github.com/runeward/runeward/daemon/sandbox/mount"
+	"github.com/runeward/runeward/internal/random"
 )
 
 const (
@@ -58,11 +57,7 @@ func Open(dir string) (*Layout, error) {
 }
 
 // NewName returns size random bytes in hex.
-func NewName(size int) string {
-	name := make([]byte, size)
-	_, _ = rand.Read(name) // never fails
-	return hex.EncodeToString(name)
-}
+func NewName(size int) string { return random.Hex(size) }
 
 func (l *Layout) copiesDir() string { return filepath.Join(l.dir, copiesDir) }
 

@@ -1,8 +1,6 @@
 package rest
 
 import (
-	"crypto/rand"
-	"encoding/hex"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -12,6 +10,7 @@ import (
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/door/control"
+	"github.com/runeward/runeward/internal/random"
 )
 
 var validRequestID = regexp.MustCompile(`^[A-Za-z0-9._:-]+$`)
@@ -20,13 +19,7 @@ func requestID(r *http.Request) string {
 	if given := r.Header.Get("X-Request-Id"); len(given) <= 128 && validRequestID.MatchString(given) {
 		return given
 	}
-	return randomHex(8)
-}
-
-func randomHex(bytes int) string {
-	random := make([]byte, bytes)
-	_, _ = rand.Read(random) // it cannot fail
-	return hex.EncodeToString(random)
+	return random.Hex(8)
 }
 
 func setHeaders(header http.Header, id string, ofAPI bool) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/runeward/runeward/client/api"
 	"github.com/runeward/runeward/daemon/door/control"
+	"github.com/runeward/runeward/internal/random"
 )
 
 // Kinds of ticket.
@@ -72,7 +73,7 @@ func (t *tickets) issue(wanted ticket) (string, error) {
 	if held >= maxTickets {
 		return "", api.Errorf(control.KindRateLimited, "you hold %d unused tickets", held).WithFix("use them, or let them expire")
 	}
-	secret := randomHex(16)
+	secret := random.Hex(16)
 	t.open[secret] = wanted
 	return secret, nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/runeward/runeward/internal/random"
 )
 
 const (
@@ -110,7 +112,7 @@ func (c *commit) keep(from place, ch *change, dir *node) error {
 	}
 	name := path.Base(ch.Path)
 	name = name[:min(len(name), unix.NAME_MAX-len(keptInfix)-keptDigits)]
-	to := place{dir, name + keptInfix + randomHex(keptDigits)}
+	to := place{dir, name + keptInfix + random.Hex(keptDigits/2)}
 	if err := c.log(record{Kept: to.path()}); err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/runeward/runeward/client/api"
+	"github.com/runeward/runeward/internal/random"
 )
 
 // Stage checks the plan against the folder and prepares it for [Install],
@@ -104,18 +104,12 @@ func (c *commit) begin(stageIn string, undo bool) error {
 	}
 	first := record{
 		Version: journalVersion, Phase: phaseBegun, Undo: undo,
-		Folder: id, StageIn: stageIn, Staging: stagingPrefix + randomHex(stagingDigits),
+		Folder: id, StageIn: stageIn, Staging: stagingPrefix + random.Hex(stagingDigits/2),
 	}
 	if err := c.log(first); err != nil {
 		return err
 	}
 	return c.checkpoint.fsync(".")
-}
-
-func randomHex(digits int) string {
-	random := make([]byte, digits/2)
-	_, _ = rand.Read(random) // it never fails
-	return hex.EncodeToString(random)
 }
 
 // identifyFolder goes by the directory that is staged in: an ancestor stays the same when that is replaced.
